@@ -1,0 +1,1 @@
+"""Typed messages shared by the server, the agent and clients."""

@@ -1,0 +1,66 @@
+"""Bounded field types: whatever passes them can be stored, shown and handed to a process."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+MAX_GPUS = 1_000_000
+MAX_MICROS = 10**15
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+class Input(BaseModel):
+    """What a user sends. Nothing is coerced and nothing is ignored, so a typo is an error and not a surprise."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+def _one_line(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must be one line, with no control characters such as NUL")
+    return text
+
+
+def _matching(pattern: str, meaning: str) -> AfterValidator:
+    """Pydantic's own message for a pattern quotes the regular expression, which helps nobody."""
+    compiled = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise ValueError(f"must be {meaning}")
+        return text
+
+    return AfterValidator(check)
+
+
+Argument = Annotated[str, StringConstraints(max_length=65_536), AfterValidator(_without_nul)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_one_line)]
+Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_one_line)]
+Slug = Annotated[
+    str,
+    StringConstraints(max_length=63),
+    _matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "lower-case letters and digits, with dots or hyphens between them"),
+]
+Email = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, to_lower=True, max_length=254),
+    _matching(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", "an email address"),
+]
+Image = Annotated[
+    str,
+    StringConstraints(max_length=512),
+    _matching(r"[a-zA-Z0-9][a-zA-Z0-9._:/@-]*", "a container image reference, such as pytorch/pytorch:latest"),
+]
+VariableName = Annotated[
+    str,
+    StringConstraints(max_length=128),
+    _matching(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, not starting with a digit"),
+]
+Micros = Annotated[int, Field(ge=0, le=MAX_MICROS)]

@@ -1,0 +1,237 @@
+"""What an agent and the server say to each other.
+
+The agent joins once with `POST JOIN_PATH`, then keeps a WebSocket to `SOCKET_PATH` with its credential as the bearer
+token. It opens with `Hello`. The server answers with `Desired` and sends it again, whole, on every change.
+
+No message carries a wall-clock time: a node says how long ago or for how long, by its monotonic clock.
+Unknown fields are ignored, so that either side can be upgraded first.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
+
+from gpuaas.protocol.fields import Name
+
+JOIN_PATH = "/agent/v1/join"
+SOCKET_PATH = "/agent/v1/socket"
+INSTALLER_PATH = "/agent/v1/install.py"
+WHEEL_PATH = "/agent/v1/agent.whl"
+
+MAX_MESSAGE_BYTES = 1 << 20  # from an agent; `Desired` may be larger
+MAX_OUTPUT_BYTES = 64 << 10
+
+Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+Detail = Annotated[str, AfterValidator(lambda text: text.replace("\0", "")[:500])]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Millis = Annotated[int, Field(ge=0, lt=2**40)]
+Reading = Annotated[float, Field(ge=0, le=1e18)]
+Cells = Annotated[int, Field(ge=1, le=1000)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+# Joining
+
+
+class Gpu(Message):
+    uuid: Id
+    index: Count
+    model: Name  # as NVML names it: "NVIDIA H100 80GB HBM3"
+    memory_mib: Count
+
+
+class Inventory(Message):
+    hostname: Name
+    agent_version: Name
+    runtime: Literal["container", "process"]
+    simulated: bool
+    driver_version: Detail = ""
+    cpu_milli: Count  # this and the next two: what workloads may use, after the node's own reserve
+    memory_mib: Count
+    disk_mib: Count
+    gpus: list[Gpu] = Field(max_length=64)
+    warnings: list[Detail] = Field([], max_length=32)  # what the agent's checks found lacking, for the operator
+
+
+class Join(Message):
+    """The agent makes its credential and saves it first, so a join whose reply was lost can be sent again."""
+
+    token: Annotated[str, StringConstraints(max_length=200)]
+    credential: Annotated[str, StringConstraints(min_length=32, max_length=200)]
+    inventory: Inventory
+
+
+class Joined(Message):
+    node_id: Id
+
+
+# From the server
+
+
+class Assignment(Message):
+    """One rank of one run. It stays in `Desired` until the server has stored its `Exited`."""
+
+    rank_id: Id
+    run_id: Id
+    workload_id: Id  # names the workspace, which outlives the rank
+    tenant_id: Id  # names the network
+    want: Literal["run", "stop"]
+    grace_ms: Millis  # with "stop": what is left of the time between SIGTERM and SIGKILL
+    image: str
+    command: list[str]  # empty: stay alive, doing nothing, until stopped
+    env: dict[str, str]
+    gpu_uuids: list[str]
+    cpu_milli: int
+    memory_mib: int
+    shm_mib: int
+    disk_mib: int
+
+
+class Desired(Message):
+    """A rank that the node runs and this does not list is killed."""
+
+    type: Literal["desired"] = "desired"
+    assignments: list[Assignment]
+    erase: list[Id]  # workloads whose workspace must go; each is listed until the server has stored its `Erased`
+    heartbeat_ms: int
+
+
+class Ack(Message):
+    """Every report up to `seq` is stored."""
+
+    type: Literal["ack"] = "ack"
+    seq: int
+
+
+class Removed(Message):
+    """The operator removed this node: kill every rank, erase every workspace, forget the credential and exit."""
+
+    type: Literal["removed"] = "removed"
+
+
+class TerminalOpen(Message):
+    type: Literal["terminal_open"] = "terminal_open"
+    session: Id
+    rank_id: Id
+    cols: Cells
+    rows: Cells
+
+
+class TerminalResize(Message):
+    type: Literal["terminal_resize"] = "terminal_resize"
+    session: Id
+    cols: Cells
+    rows: Cells
+
+
+# In both directions
+
+
+class TerminalData(Message):
+    type: Literal["terminal_data"] = "terminal_data"
+    session: Id
+    data: bytes = Field(max_length=MAX_OUTPUT_BYTES)
+
+
+class TerminalClose(Message):
+    type: Literal["terminal_close"] = "terminal_close"
+    session: Id
+    detail: Detail = ""
+
+
+# From the agent. Storing an event twice has the same effect as storing it once.
+
+
+class Preparing(Message):
+    type: Literal["preparing"] = "preparing"
+    rank_id: Id
+    detail: Detail  # "Pulling pytorch/pytorch:latest"
+
+
+class Started(Message):
+    type: Literal["started"] = "started"
+    rank_id: Id
+
+
+class Output(Message):
+    """Standard output and error, interleaved. All of a rank's output is reported before its `Exited`."""
+
+    type: Literal["output"] = "output"
+    rank_id: Id
+    offset: Annotated[int, Field(ge=0, lt=2**53)]  # of the first byte, counted from the rank's start
+    data: bytes = Field(max_length=MAX_OUTPUT_BYTES)
+
+
+class Exited(Message):
+    """The rank is gone and its devices are free. With no `Started` before it, the rank never ran."""
+
+    type: Literal["exited"] = "exited"
+    rank_id: Id
+    exit_code: Annotated[int, Field(ge=0, le=255)] | None  # 128 + N after signal N; None if unknown or it never ran
+    ran_ms: Millis  # from the moment that `Started` stands for
+    detail: Detail = ""  # a sentence for the user, where the code does not tell all: a failed pull, out of memory
+
+
+class Erased(Message):
+    type: Literal["erased"] = "erased"
+    workload_id: Id
+
+
+Event = Annotated[Preparing | Started | Output | Exited | Erased, Field(discriminator="type")]
+
+
+class Report(Message):
+    seq: int
+    age_ms: Millis  # how long before this sending the event happened
+    event: Event
+
+
+class Reports(Message):
+    """Kept on the node's disk, and sent again in order after each reconnection, until acknowledged."""
+
+    type: Literal["reports"] = "reports"
+    reports: list[Report] = Field(min_length=1, max_length=256)
+
+
+class Hello(Message):
+    type: Literal["hello"] = "hello"
+    inventory: Inventory
+
+
+class GpuSample(Message):
+    """None means that the GPU did not say, which is not the same as idle."""
+
+    uuid: Id
+    utilization_percent: Reading | None
+    memory_used_mib: Reading | None
+    power_watts: Reading | None = None
+    temperature_celsius: Reading | None = None
+
+
+class Throughput(Message):
+    rank_id: Id
+    value: Reading
+    unit: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_/.-]{0,23}$")]  # "tokens/s"
+
+
+class Heartbeat(Message):
+    """Sent every `Desired.heartbeat_ms` and never repeated."""
+
+    type: Literal["heartbeat"] = "heartbeat"
+    gpus: list[GpuSample] = Field(max_length=64)
+    throughputs: list[Throughput] = Field(max_length=1024)
+
+
+ServerMessage = Desired | Ack | Removed | TerminalOpen | TerminalResize | TerminalData | TerminalClose
+AgentMessage = Hello | Reports | Heartbeat | TerminalData | TerminalClose
+
+_BYTES = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+server_messages: TypeAdapter[ServerMessage] = TypeAdapter(
+    Annotated[ServerMessage, Field(discriminator="type")], config=_BYTES
+)
+agent_messages: TypeAdapter[AgentMessage] = TypeAdapter(
+    Annotated[AgentMessage, Field(discriminator="type")], config=_BYTES
+)

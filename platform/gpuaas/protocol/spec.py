@@ -1,0 +1,43 @@
+"""The workload spec: what a tenant asks for."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, Slug, VariableName
+
+Kind = Literal["instance", "job"]
+
+# These choose devices or tell a workload who it is, so they are the platform's to set.
+RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_")
+
+
+def _not_reserved(name: str) -> str:
+    if name.startswith(RESERVED_PREFIXES):
+        raise ValueError("is set by the platform")
+    return name
+
+
+Command = Annotated[list[Argument], Field(max_length=256)]
+Environment = Annotated[dict[Annotated[VariableName, AfterValidator(_not_reserved)], Argument], Field(max_length=128)]
+
+
+class WorkloadSpec(Input):
+    """A field that is left out comes from the template, if one is named."""
+
+    template: Slug | None = Field(None, description="A launch template that supplies the other fields.")
+    kind: Kind | None = Field(
+        None, description="An `instance` runs until it is stopped. A `job` runs its command to the end."
+    )
+    name: Name | None = None
+    offer: Slug = Field(description="The `id` of an offer.")
+    gpus: int = Field(1, ge=1, le=1024, description="Units of the offer on each node.")
+    nodes: int = Field(1, ge=1, le=1024, description="Only 1 is accepted.")
+    pool: Slug | None = Field(None, description="By default, the first pool with a node that can hold the workload.")
+    image: Image | None = Field(None, description="By default, the image that the operator has set.")
+    command: Command | None = Field(None, description="The program and its arguments. No shell reads them.")
+    env: Environment = Field({}, description="Stored encrypted. Replies carry only the names.")
+    labels: dict[Slug, Note] = Field({}, max_length=16, description="Copied to the workload's usage records.")
+    grace_s: int | None = Field(
+        None, ge=0, le=86_400, description="Seconds from SIGTERM to SIGKILL. 30 by default; the operator caps it."
+    )

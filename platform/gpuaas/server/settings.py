@@ -1,0 +1,182 @@
+"""Django's settings, from `GPUAAS_*` environment variables. docs/install.md lists them."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from gpuaas import __version__
+from gpuaas.server.mail_url import mail_settings
+
+django_stubs_ext.monkeypatch()
+
+
+def _env(name: str, default: str = "") -> str:
+    return os.environ.get(f"GPUAAS_{name}") or default
+
+
+# gpuaas
+
+DEMO = _env("DEMO") == "1"
+DATA_DIR = Path(_env("DATA_DIR", "."))
+FILES_DIR = DATA_DIR / "files"
+PUBLIC_URL = _env("PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+REDIS_URL = _env("REDIS_URL", "redis://127.0.0.1:6379/0")
+ENCRYPTION_KEY = _env("ENCRYPTION_KEY")
+CURRENCY = _env("CURRENCY", "USD")
+HEARTBEAT_MS = int(_env("HEARTBEAT_MS", "1000" if DEMO else "2000"))
+NODE_LOST_AFTER_S = int(_env("NODE_LOST_AFTER_S", "60"))
+START_DEADLINE_S = int(_env("START_DEADLINE_S", "1800"))
+MAX_BODY_BYTES = 1 << 20
+
+# Django
+
+SECRET_KEY = _env("SECRET_KEY")  # Django refuses to sign anything while this is empty
+_public = urlsplit(PUBLIC_URL)
+_tls = _public.scheme == "https"
+ALLOWED_HOSTS = [_public.hostname, "localhost", "127.0.0.1", "[::1]", *_env("ALLOWED_HOSTS").replace(",", " ").split()]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _tls
+SESSION_COOKIE_NAME = "__Host-session" if _tls else "gpuaas_session"
+CSRF_COOKIE_NAME = "__Host-csrf" if _tls else "gpuaas_csrf"
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _tls else None
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BODY_BYTES
+APPEND_SLASH = False
+ROOT_URLCONF = "gpuaas.server.urls"
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "frontend",
+    "provisioning.scheduling",
+    "provisioning.workloads",
+    "provisioning.fleet",
+    "provisioning.catalog",
+    "billing",
+    "tenants",
+    "gpuaas.common",
+    "gpuaas.server",
+    "allauth",
+    "allauth.account",
+    "drf_spectacular",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "frontend.security.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "frontend.context.install",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True  # served from the installed packages: there is no collect step
+
+DATABASES = {
+    "default": {
+        **dj_database_url.parse(_env("DATABASE_URL", "postgresql://127.0.0.1/gpuaas")),
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {"pool": {"min_size": 1, "max_size": int(_env("DATABASE_POOL_SIZE", "16")), "timeout": 30}},
+    }
+}
+
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+
+# The core layer drops idle sockets with redis-py 8, and does not reach a thousand connections.
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": _env("LOG_LEVEL", "WARNING")},
+    # Django logs each 4xx with its path, and the path of an invitation or a sign-in link is a secret.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
+
+# Mail
+
+MAIL_ENABLED = bool(_env("MAIL_URL"))
+DEFAULT_FROM_EMAIL = _env("MAIL_FROM", f"gpuaas@{_public.hostname}")
+EMAIL_TIMEOUT = 20
+globals().update(mail_settings(_env("MAIL_URL")))
+
+# Accounts
+
+AUTH_USER_MODEL = "tenants.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "frontend.accounts.adapter.AccountAdapter"
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+
+# REST API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "gpuaas.common.problems.handle_exception",
+    "URL_FORMAT_OVERRIDE": None,  # `?format=` belongs to the usage export
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "gpuaas",
+    "VERSION": __version__,
+    "DESCRIPTION": "Launch GPU workloads, watch them, and pay by the second.",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SORT_OPERATIONS": False,
+    "POSTPROCESSING_HOOKS": [],
+}
+
+# Celery. Tasks carry no truth: a lost one is found again by a periodic sweep.
+
+CELERY_BROKER_URL = REDIS_URL
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "max_retries": 0}
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = True
