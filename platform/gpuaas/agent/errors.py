@@ -1,0 +1,2 @@
+class AgentError(Exception):
+    """Its text is for a person: what happened and, where known, what to do."""

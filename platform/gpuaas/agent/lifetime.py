@@ -1,0 +1,171 @@
+"""The agent from its start to its exit."""
+
+import asyncio
+import fcntl
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpuaas.agent.devices.nvml import NvmlDevices
+from gpuaas.agent.devices.sampler import Sampler
+from gpuaas.agent.devices.simulated import SimulatedDevices
+from gpuaas.agent.devices.source import Devices
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.findings import Finding
+from gpuaas.agent.joining import CREDENTIAL_FILE, join, saved_credential
+from gpuaas.agent.journal import Journal
+from gpuaas.agent.link import Link
+from gpuaas.agent.machine import survey
+from gpuaas.agent.node import Node
+from gpuaas.agent.options import Options
+from gpuaas.agent.process.runtime import ProcessRuntime
+from gpuaas.agent.runtime import Runtime
+from gpuaas.agent.waiting import first_of, in_thread
+from gpuaas.protocol.node import Inventory
+
+logger = logging.getLogger(__name__)
+
+SHUTDOWN_GRACE_MS = 2000
+SHUTDOWN_TIMEOUT_S = 6
+DELIVERY_TIMEOUT_S = 3
+RECONNECT_TIMEOUT_S = 0.5  # at shutdown; reports that miss it are sent at the next start
+UPKEEP_INTERVAL_S = 60
+
+
+def run(options: Options) -> int:
+    try:
+        options.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (options.state_dir / "lock").touch()
+    except OSError as error:
+        raise AgentError(
+            f"Cannot write to {options.state_dir}: {error.strerror}. Choose another --state-dir."
+        ) from None
+    return asyncio.run(Agent(options).run())
+
+
+class Agent:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._devices: Devices = (
+            SimulatedDevices(options.simulate, options.state_dir) if options.simulate else NvmlDevices()
+        )
+        self._leave = asyncio.Event()
+        self._shut_down = asyncio.Event()
+        self._findings: list[Finding] = []
+        self._admission: tuple[str, Inventory] | None = None
+
+    async def run(self) -> int:
+        options = self._options
+        handlers = {signal.SIGTERM: self._leave, signal.SIGINT: self._leave, signal.SIGUSR1: self._shut_down}
+        for number, event in handlers.items():
+            asyncio.get_running_loop().add_signal_handler(number, event.set)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)
+        if options.check:
+            return 0 if await first_of(self._check(), self._leave.wait()) and self._passed() else 1
+        if options.join_only and saved_credential(options.state_dir):
+            logger.info("This node has already joined.")
+            return 0
+        with _sole_agent(options.state_dir):
+            # A node that has joined may have ranks to stop, so it does not leave early on a shutdown.
+            interruptions = [self._leave] if saved_credential(options.state_dir) else [self._leave, self._shut_down]
+            await first_of(self._get_admitted(), *(event.wait() for event in interruptions))
+            if options.join_only:
+                return 0 if self._admission else 1
+            if self._admission:
+                await self._serve(*self._admission)
+        return 0
+
+    def _passed(self) -> bool:
+        return bool(self._findings) and all(finding.level != "error" for finding in self._findings)
+
+    async def _survey(self) -> Inventory:
+        inventory, self._findings = await in_thread(survey, self._options, self._devices)
+        return inventory
+
+    async def _check(self) -> None:
+        await self._survey()
+        sys.stdout.writelines(f"{finding.level:8}{finding.text}\n" for finding in self._findings)
+
+    async def _get_admitted(self) -> None:
+        """A node that has joined carries on in spite of errors: its ranks still have to be watched and billed."""
+        options = self._options
+        inventory = await self._survey()
+        for finding in self._findings:
+            if finding.level != "ok":
+                logger.warning("%s: %s", finding.level, finding.text)
+        credential = saved_credential(options.state_dir)
+        if credential is None:
+            if not self._passed():
+                raise AgentError("This machine cannot join until the errors above are fixed.")
+            credential = await join(options.state_dir, options.server, options.token, inventory)
+        self._admission = (credential, inventory)
+
+    async def _serve(self, credential: str, inventory: Inventory) -> None:
+        state_dir = self._options.state_dir
+        journal = Journal(state_dir / "journal.sqlite3")
+        node = Node(state_dir, journal, self._make_runtime())
+        link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices))
+        node.adopt_ranks()
+        try:
+            await first_of(
+                link.keep_up(),
+                self._keep_house(node, link),
+                self._shut_down_when_told(node, link, journal),
+                self._leave.wait(),
+                node.failed(),
+            )
+            if link.removed.is_set():
+                await first_of(self._clear_out(node), self._leave.wait(), node.failed())
+        finally:
+            await node.let_go()
+            journal.close()
+
+    def _make_runtime(self) -> Runtime:
+        if self._options.runtime == "process":
+            return ProcessRuntime(self._options.state_dir)
+        from gpuaas.agent.container.runtime import ContainerRuntime
+
+        return ContainerRuntime(self._options)
+
+    async def _keep_house(self, node: Node, link: Link) -> None:
+        while True:
+            try:
+                await in_thread(node.runtime.tidy)
+            except (AgentError, OSError) as error:
+                logger.warning("Could not tidy up: %s", error)
+            await asyncio.sleep(UPKEEP_INTERVAL_S)
+            if not self._passed():  # at boot the driver or the engine may simply be late
+                link.update_inventory(await self._survey())
+
+    async def _shut_down_when_told(self, node: Node, link: Link, journal: Journal) -> None:
+        await self._shut_down.wait()
+        await first_of(node.stop_all(SHUTDOWN_GRACE_MS, "The node was shut down."), timeout_s=SHUTDOWN_TIMEOUT_S)
+
+        async def delivered() -> None:
+            while journal.oldest_seq() is not None:
+                await journal.changed()
+
+        if not await first_of(delivered(), timeout_s=RECONNECT_TIMEOUT_S) and link.connected:
+            await first_of(delivered(), timeout_s=DELIVERY_TIMEOUT_S)
+
+    async def _clear_out(self, node: Node) -> None:
+        """The credential goes last, so that a node that crashes half way is told again."""
+        await node.stop_all(0, "The node was removed.")
+        await in_thread(node.runtime.erase_all)
+        state_dir = self._options.state_dir
+        for path in [*state_dir.glob("journal.sqlite3*"), state_dir / CREDENTIAL_FILE]:
+            path.unlink()
+        logger.info("The operator removed this node. Its workloads and their files are gone.")
+
+
+@contextmanager
+def _sole_agent(state_dir: Path) -> Iterator[None]:
+    with (state_dir / "lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AgentError(f"Another agent is using {state_dir}. Stop it, or choose another --state-dir.") from None
+        yield

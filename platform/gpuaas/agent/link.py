@@ -1,0 +1,166 @@
+"""The WebSocket to the server."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+
+from pydantic import ValidationError
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from gpuaas.agent.devices.sampler import Sampler
+from gpuaas.agent.joining import is_loopback
+from gpuaas.agent.journal import Journal
+from gpuaas.agent.node import Node
+from gpuaas.agent.terminals import Terminals
+from gpuaas.agent.waiting import first_of
+from gpuaas.protocol.node import (
+    SOCKET_PATH,
+    Ack,
+    Desired,
+    Heartbeat,
+    Hello,
+    Inventory,
+    Message,
+    Removed,
+    Reports,
+    server_messages,
+)
+
+logger = logging.getLogger(__name__)
+
+FIRST_RETRY_S = 0.1
+LONGEST_RETRY_S = 2
+ACK_TIMEOUT_S = 15
+SHORTEST_HEARTBEAT_MS = 50
+
+
+class Link:
+    def __init__(
+        self, server: str, credential: str, inventory: Inventory, node: Node, journal: Journal, sampler: Sampler
+    ) -> None:
+        self.removed = asyncio.Event()
+        self.connected = False
+        self._server = server
+        self._credential = credential
+        self._inventory = inventory
+        self._node = node
+        self._journal = journal
+        self._sampler = sampler
+        self._outdated = asyncio.Event()
+
+    def update_inventory(self, inventory: Inventory) -> None:
+        """Only `Hello` carries it, so a change needs a new connection."""
+        if inventory != self._inventory:
+            self._inventory = inventory
+            self._outdated.set()
+
+    async def keep_up(self) -> None:
+        """Returns only when the node has been removed."""
+        retry_s, last_problem = FIRST_RETRY_S, ""
+
+        def welcomed() -> None:
+            nonlocal retry_s, last_problem
+            retry_s, last_problem, self.connected = FIRST_RETRY_S, "", True
+            logger.info("Connected to %s.", self._server)
+
+        while True:
+            problem = await self._connect_once(welcomed)
+            self.connected = False
+            if self.removed.is_set():
+                return
+            if problem and problem != last_problem:
+                logger.warning("No connection to %s: %s. Workloads run on; trying again.", self._server, problem)
+            last_problem = problem
+            await asyncio.sleep(retry_s * random.uniform(0.5, 1))
+            retry_s = min(retry_s * 2, LONGEST_RETRY_S)
+
+    async def _connect_once(self, welcomed: Callable[[], None]) -> str:
+        try:
+            async with connect(
+                "ws" + self._server.removeprefix("http") + SOCKET_PATH,
+                additional_headers={"Authorization": f"Bearer {self._credential}"},
+                proxy=None if is_loopback(self._server) else True,
+                max_size=None,
+                compression=None,
+                close_timeout=1,
+            ) as socket:
+                self._outdated.clear()
+                conversation = Conversation(socket, self._node, self._journal, self._sampler)
+                await first_of(conversation.hold(self._inventory, welcomed, self.removed), self._outdated.wait())
+        except InvalidStatus as error:
+            if error.response.status_code in (401, 403):
+                return "it refuses this node's credential (to join again, empty the state folder and use a new token)"
+            return f"it answered {error.response.status_code}"
+        except (OSError, EOFError, WebSocketException, asyncio.TimeoutError) as error:  # noqa: UP041 (Python 3.10)
+            return str(error) or type(error).__name__
+        return ""
+
+
+class Conversation:
+    """One connection."""
+
+    def __init__(self, socket: ClientConnection, node: Node, journal: Journal, sampler: Sampler) -> None:
+        self._socket = socket
+        self._node = node
+        self._journal = journal
+        self._sampler = sampler
+        self._terminals = Terminals(node, self._send)
+        self._welcomed = asyncio.Event()
+        self._heartbeat_ms = 0
+
+    async def hold(self, inventory: Inventory, welcomed: Callable[[], None], removed: asyncio.Event) -> None:
+        await self._send(Hello(inventory=inventory))
+        try:
+            await first_of(self._listen(welcomed, removed), self._send_reports(), self._send_heartbeats())
+        finally:
+            await self._terminals.close_all()
+
+    async def _send(self, message: Message) -> None:
+        await self._socket.send(message.model_dump_json())
+
+    async def _listen(self, welcomed: Callable[[], None], removed: asyncio.Event) -> None:
+        while True:
+            try:
+                message = server_messages.validate_json(await self._socket.recv())
+            except ValidationError as error:
+                # The input is left out because it may hold a tenant's secrets.
+                problems = [(problem["loc"], problem["type"]) for problem in error.errors()[:3]]
+                logger.warning("Ignored a message that this agent does not understand: %s", problems)
+                continue
+            if isinstance(message, Desired):
+                self._heartbeat_ms = max(message.heartbeat_ms, SHORTEST_HEARTBEAT_MS)
+                self._node.converge(message)
+                if not self._welcomed.is_set():
+                    self._welcomed.set()
+                    welcomed()
+            elif isinstance(message, Ack):
+                self._journal.acknowledge(message.seq)
+            elif isinstance(message, Removed):
+                return removed.set()
+            else:
+                await self._terminals.handle(message)
+
+    async def _send_reports(self) -> None:
+        """One batch at a time, so that heartbeats and keystrokes never queue behind more than that."""
+        await self._welcomed.wait()
+        while True:
+            if batch := self._journal.next_batch():
+                await self._send(Reports(reports=batch))
+                await first_of(self._acknowledged(batch[0].seq), timeout_s=ACK_TIMEOUT_S)
+            else:
+                await self._journal.changed()
+
+    async def _acknowledged(self, seq: int) -> None:
+        while self._journal.oldest_seq() == seq:
+            await self._journal.changed()
+
+    async def _send_heartbeats(self) -> None:
+        await self._welcomed.wait()
+        loop = asyncio.get_running_loop()
+        while True:
+            began_s = loop.time()
+            gpus = await self._sampler.sample(self._node.busy_gpus())
+            await self._send(Heartbeat(gpus=gpus, throughputs=self._node.throughputs()))
+            await asyncio.sleep(began_s + self._heartbeat_ms / 1000 - loop.time())

@@ -1,0 +1,121 @@
+"""Makes the machine match the server's `Desired`."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Coroutine
+from pathlib import Path
+
+from gpuaas.agent import clock
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.journal import Journal, RankRecord
+from gpuaas.agent.rank import Rank
+from gpuaas.agent.runtime import Runtime
+from gpuaas.agent.shim.folder import RankFolder
+from gpuaas.agent.waiting import in_thread
+from gpuaas.protocol.node import Desired, Erased, Throughput
+
+logger = logging.getLogger(__name__)
+
+ERASE_RETRY_S = 10
+
+
+class Node:
+    def __init__(self, state_dir: Path, journal: Journal, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.ranks: dict[str, Rank] = {}
+        self._ranks_dir = state_dir / "ranks"
+        self._journal = journal
+        self._erasing: set[str] = set()
+        self._closing = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def adopt_ranks(self) -> None:
+        for record in self._journal.unfinished_ranks():
+            self._watch(record)
+        for path in self._ranks_dir.glob("rank-*"):
+            rank_id = path.name.removeprefix("rank-")
+            if rank_id not in self.ranks and self._journal.knows(rank_id):
+                shutil.rmtree(path, ignore_errors=True)
+
+    async def failed(self) -> None:
+        """Raises what no rank could handle, such as a journal that cannot be written. A restart recovers from it."""
+        await asyncio.shield(self._failure)
+
+    def converge(self, desired: Desired) -> None:
+        if self._closing:
+            return
+        listed = {assignment.rank_id for assignment in desired.assignments}
+        unlisted = [rank for rank_id, rank in self.ranks.items() if rank_id not in listed]
+        for rank in unlisted:
+            rank.stop(0, "The server no longer listed this run for the node.")
+        for assignment in desired.assignments:
+            if not self._journal.knows(assignment.rank_id):
+                self._watch(self._journal.add_rank(assignment))
+        leaving = list(unlisted)
+        for assignment in desired.assignments:
+            if assignment.want == "stop" and assignment.rank_id in self.ranks:
+                self.ranks[assignment.rank_id].stop(assignment.grace_ms)
+                leaving.append(self.ranks[assignment.rank_id])
+        for assignment in desired.assignments:
+            if assignment.want == "run" and assignment.rank_id in self.ranks:
+                # The server counts an unlisted rank's devices as free, and a workspace has one user at a time.
+                blockers = [r for r in leaving if r in unlisted or r.record.workload_id == assignment.workload_id]
+                self.ranks[assignment.rank_id].assign(assignment, after=blockers)
+        for workload_id in set(desired.erase) - self._erasing:
+            self._start(self._erase(workload_id))
+        self._erasing = set(desired.erase)
+
+    async def stop_all(self, grace_ms: int, detail: str) -> None:
+        self._closing = True
+        ranks = list(self.ranks.values())
+        for rank in ranks:
+            rank.stop(grace_ms, detail)
+        for rank in ranks:
+            await rank.finished.wait()
+
+    async def let_go(self) -> None:
+        """Stops watching. The ranks run on."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def busy_gpus(self) -> set[str]:
+        return {uuid for rank in self.ranks.values() if rank.running for uuid in rank.record.gpu_uuids}
+
+    def throughputs(self) -> list[Throughput]:
+        latest = (rank.relay.throughput.latest(clock.uptime_ms()) for rank in self.ranks.values() if rank.running)
+        return [throughput for throughput in latest if throughput]
+
+    def _watch(self, record: RankRecord) -> None:
+        # The prefix keeps an id such as ".." from naming another folder.
+        rank = Rank(record, RankFolder(self._ranks_dir / f"rank-{record.rank_id}"), self._journal, self.runtime)
+        self.ranks[record.rank_id] = rank
+
+        async def live() -> None:
+            await rank.live()
+            del self.ranks[record.rank_id]
+
+        self._start(live())
+
+    async def _erase(self, workload_id: str) -> None:
+        for rank in [rank for rank in self.ranks.values() if rank.record.workload_id == workload_id]:
+            await rank.finished.wait()
+        while True:
+            try:
+                await in_thread(self.runtime.erase, workload_id)
+                return self._journal.report(Erased(workload_id=workload_id))
+            except (AgentError, OSError) as error:
+                logger.warning("The workspace of %s is not erased yet: %s", workload_id, error)
+                await asyncio.sleep(ERASE_RETRY_S)
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._note_done)
+
+    def _note_done(self, task: "asyncio.Task[None]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self._failure.done():
+            self._failure.set_exception(error)

@@ -1,0 +1,1 @@
+"""The demo's runtime: real child processes, with no isolation and no limits."""

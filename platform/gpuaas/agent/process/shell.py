@@ -1,0 +1,71 @@
+"""A shell that the rank's shim runs on a pty held by the agent."""
+
+import fcntl
+import os
+import select
+import struct
+import termios
+from contextlib import suppress
+
+from gpuaas.agent.descriptors import read_some, write_all
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.shim.folder import RankFolder
+from gpuaas.agent.shim.handle import send_request
+from gpuaas.agent.waiting import first_of, readable
+
+PROMPT_TIMEOUT_S = 10
+_TIOCGSID = 0x5429
+
+
+class PtyShell:
+    def __init__(self, master_fd: int) -> None:
+        self._fd = master_fd
+        self._pidfd: int | None = None
+
+    @classmethod
+    async def open(cls, folder: RankFolder, cols: int, rows: int) -> "PtyShell":
+        master_fd, slave_fd = os.openpty()
+        os.set_blocking(master_fd, False)
+        shell = cls(master_fd)
+        try:
+            await shell.resize(cols, rows)
+            # The slave is held until the prompt shows: a pty that nobody has open reads as ended.
+            asked = send_request(folder, shell_on=os.ttyname(slave_fd))
+            if not (asked and await first_of(readable(master_fd), timeout_s=PROMPT_TIMEOUT_S)):
+                raise AgentError("No shell started.")
+        except BaseException:
+            shell.close()
+            raise
+        finally:
+            os.close(slave_fd)
+        with suppress(OSError):
+            shell._pidfd = os.pidfd_open(struct.unpack("i", fcntl.ioctl(master_fd, _TIOCGSID, bytes(4)))[0])
+        return shell
+
+    async def read(self, limit_bytes: int) -> bytes:
+        if self._pidfd is None:
+            return await read_some(self._fd, limit_bytes)
+        # A background job can keep the pty open after the shell has exited.
+        while True:
+            await first_of(readable(self._fd), readable(self._pidfd))
+            data = b""
+            try:
+                while len(data) < limit_bytes and (more := os.read(self._fd, limit_bytes - len(data))):
+                    data += more
+            except BlockingIOError:
+                if not data and not select.select([self._pidfd], [], [], 0)[0]:
+                    continue  # Ctrl-C flushed what was there
+            except OSError:
+                pass
+            return data
+
+    async def write(self, data: bytes) -> None:
+        await write_all(self._fd, data)
+
+    async def resize(self, cols: int, rows: int) -> None:
+        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+
+    def close(self) -> None:
+        os.close(self._fd)
+        if self._pidfd is not None:
+            os.close(self._pidfd)

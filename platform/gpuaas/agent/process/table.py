@@ -1,0 +1,22 @@
+"""Looking through the machine's processes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def children_of(parent_pid: int) -> list[int]:
+    # The name before the last parenthesis is chosen by the process, and may hold spaces.
+    return [pid for pid, stat in _read_each("stat") if stat.rpartition(b")")[2].split()[1:2] == [b"%d" % parent_pid]]
+
+
+def holders_of(variable: str, value: str) -> list[int]:
+    entry = f"{variable}={value}".encode()
+    return [pid for pid, environment in _read_each("environ") if entry in environment.split(b"\0")]
+
+
+def _read_each(name: str) -> Iterator[tuple[int, bytes]]:
+    for process in Path("/proc").iterdir():
+        if process.name.isdigit():
+            with suppress(OSError):
+                yield int(process.name), (process / name).read_bytes()

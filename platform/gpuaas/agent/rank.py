@@ -1,0 +1,163 @@
+"""The life of one rank, from its assignment to its `Exited`."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpuaas.agent import clock
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.journal import Journal, RankRecord
+from gpuaas.agent.relay import Relay
+from gpuaas.agent.runtime import Runtime
+from gpuaas.agent.shim.folder import RankFolder, Status
+from gpuaas.agent.shim.handle import Shim, send_request
+from gpuaas.agent.shim.spool import Spool
+from gpuaas.agent.waiting import first_of, in_thread
+from gpuaas.protocol.node import Assignment, Exited, Preparing, Started
+
+logger = logging.getLogger(__name__)
+
+OUTPUT_INTERVAL_S = 0.06  # with one piece each time, a rank's log is capped near 1 MiB/s
+MAX_RESUMES = 5
+RELEASE_RETRY_S = 2
+
+
+class Rank:
+    def __init__(self, record: RankRecord, folder: RankFolder, journal: Journal, runtime: Runtime) -> None:
+        self.record = record
+        self.folder = folder
+        self.relay = Relay(record, Spool(folder.output), journal)
+        self.ended = asyncio.Event()  # its processes are gone
+        self.finished = asyncio.Event()  # and `Exited` is in the journal
+        self._journal = journal
+        self._runtime = runtime
+        self._assignment: Assignment | None = None
+        self._predecessors: Sequence[Rank] = ()
+        self._assigned = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._kill_at_ms: int | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.record.started and not self.ended.is_set()
+
+    def assign(self, assignment: Assignment, *, after: Sequence["Rank"]) -> None:
+        """The journal keeps no environment, so a rank that a restart caught unstarted waits for this again."""
+        if not self._assigned.is_set():
+            self._assignment, self._predecessors = assignment, after
+            self._assigned.set()
+
+    def stop(self, grace_ms: int, detail: str = "") -> None:
+        """A later request can only bring the deadline closer."""
+        if detail and not self.record.stop_detail and not self.ended.is_set():
+            status = self.folder.status()
+            if not (status and status.ended):
+                self.record = self._journal.note_stop(self.record, detail)
+        kill_at_ms = clock.uptime_ms() + grace_ms
+        if self._kill_at_ms is None or kill_at_ms < self._kill_at_ms:
+            self._kill_at_ms = kill_at_ms
+            send_request(self.folder, kill_at_ms=kill_at_ms)
+        self._stopping.set()
+
+    async def live(self) -> None:
+        failure = ""
+        shim = Shim.find(self.folder)
+        if shim is None and self.folder.status() is None and not self.record.started:
+            try:
+                shim = await self._launch()
+            except AgentError as error:
+                failure = str(error)
+            except Exception as error:
+                logger.exception("Rank %s could not be started.", self.record.rank_id)
+                failure = f"The node could not start the workload: {error}"
+        if shim or self.folder.status():
+            await self._follow_to_end(shim)
+            failure = self._explain_lost_shim()
+        self.ended.set()
+        await self._release()
+        await self._report_exit(failure)
+        shutil.rmtree(self.folder.path, ignore_errors=True)
+        self.finished.set()
+
+    async def _launch(self) -> Shim | None:
+        if not self._stopping.is_set():
+            await first_of(self._fetch(), self._stopping.wait())
+        if self._stopping.is_set() or self._assignment is None:
+            return None
+        plan = await in_thread(self._runtime.prepare, self._assignment, self.folder)
+        return None if self._stopping.is_set() else Shim.spawn(self.folder, plan)
+
+    async def _fetch(self) -> None:
+        await self._assigned.wait()
+        assert self._assignment is not None
+        await self._runtime.fetch(
+            self._assignment, lambda detail: self._journal.report(Preparing(rank_id=self.record.rank_id, detail=detail))
+        )
+        for rank in self._predecessors:
+            await rank.finished.wait()
+        self._predecessors = ()
+
+    async def _follow_to_end(self, shim: Shim | None) -> None:
+        for _ in range(MAX_RESUMES):
+            if shim:
+                await self._follow(shim)
+            status = self.folder.status()
+            if status is None or status.ended or (status.started and status.started.boot_id != clock.boot_id()):
+                return
+            if (plan := self._runtime.resume(self.record.rank_id)) is None:
+                return
+            shim = Shim.spawn(self.folder, plan)
+            if self._kill_at_ms is not None:
+                send_request(self.folder, kill_at_ms=self._kill_at_ms)
+        assert shim is not None
+        await self._follow(shim)
+
+    async def _follow(self, shim: Shim) -> None:
+        while not shim.gone.is_set():
+            shim.changed.clear()
+            self._report_start()
+            if not self.relay.has_room():
+                await first_of(self._journal.changed(), shim.gone.wait())
+            elif self.record.started and self.relay.forward():
+                await first_of(shim.gone.wait(), timeout_s=OUTPUT_INTERVAL_S)
+            else:
+                await shim.changed.wait()
+
+    def _explain_lost_shim(self) -> str:
+        status = self.folder.status() or Status()
+        if status.ended:
+            return ""
+        if status.started and status.started.boot_id != clock.boot_id():
+            return "The node restarted."
+        last_words = self.folder.shim_log.read_text(errors="replace") if self.folder.shim_log.exists() else ""
+        logger.warning("The shim of rank %s died. %s", self.record.rank_id, last_words)
+        return "The process that watched the workload on the node died."
+
+    def _report_start(self) -> None:
+        if not self.record.started and (status := self.folder.status()) and status.started:
+            self._journal.report(Started(rank_id=self.record.rank_id), status.started)
+            self.record = replace(self.record, started=True)
+
+    async def _release(self) -> None:
+        """`Exited` frees the devices, so it waits for as long as the rank might still hold them."""
+        while True:
+            try:
+                return await in_thread(self._runtime.release, self.record.rank_id, self.record.workload_id, self.folder)
+            except (AgentError, OSError) as error:
+                logger.warning("Rank %s is not cleaned up yet: %s", self.record.rank_id, error)
+                await asyncio.sleep(RELEASE_RETRY_S)
+
+    async def _report_exit(self, failure: str) -> None:
+        self._report_start()
+        while self.record.started and self.relay.forward():
+            await asyncio.sleep(0)
+        status = self.folder.status() or Status()
+        exited = Exited(
+            rank_id=self.record.rank_id,
+            exit_code=status.exit_code,
+            ran_ms=status.ran_ms,
+            detail=status.detail or failure or self.record.stop_detail,
+        )
+        self._journal.report(exited, status.started and status.started.plus(status.ran_ms))

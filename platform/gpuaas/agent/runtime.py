@@ -1,0 +1,55 @@
+"""What the agent needs from a way of running ranks."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from gpuaas.agent.shim.folder import RankFolder
+from gpuaas.agent.shim.handle import ShimPlan
+from gpuaas.protocol.node import Assignment
+
+# The shell waits in the background, since it runs a trap only between commands. 127: the image has no `sleep`.
+IDLE_COMMAND = [
+    "/bin/sh",
+    "-c",
+    "trap 'exit 0' TERM; until [ $? = 127 ]; do /bin/sleep 86400 & wait $!; done; exit 127",
+]
+
+
+class Shell(Protocol):
+    async def read(self, limit_bytes: int) -> bytes:
+        """Empty once the shell has ended."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    async def resize(self, cols: int, rows: int) -> None: ...
+
+    def close(self) -> None:
+        """Hangs up."""
+
+
+class Runtime(Protocol):
+    """The plain methods block, may be called from several threads, and can safely be called again after a crash.
+
+    They raise `AgentError` with a sentence that the workload's owner can read.
+    """
+
+    async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
+        """The slow part of a start, which a stop cancels."""
+
+    def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
+        """Sets up everything, but runs none of the tenant's code."""
+
+    def resume(self, rank_id: str) -> ShimPlan | None:
+        """A shim to take over from one that died, if the runtime allows that."""
+
+    def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
+        """On return nothing of the rank is left but its workspace."""
+
+    def erase(self, workload_id: str) -> None: ...
+
+    def erase_all(self) -> None: ...
+
+    def tidy(self) -> None:
+        """Called about once a minute."""
+
+    async def open_shell(self, rank_id: str, folder: RankFolder, cols: int, rows: int) -> Shell: ...
