@@ -1,0 +1,1 @@
+"""The dashboard. Its pages only read: every write goes through the REST API."""
