@@ -1,0 +1,34 @@
+"""The description of a process to run."""
+
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_HARMLESS_VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH")
+
+
+def bare_environment() -> dict[str, str]:
+    """Enough to run a program. An allow-list, since any other variable may hold a secret."""
+    return {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ}
+
+
+@dataclass(frozen=True)
+class Account:
+    uid: int
+    gid: int
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=bare_environment, repr=False)
+    stop_signal: signal.Signals = signal.SIGTERM
+    stop_timeout_s: float = 10
+    account: Account | None = None
+    cwd: Path | None = None
+    inherited_fds: tuple[int, ...] = ()
+    quiet: bool = False  # its output is shown only if it fails
+    may_finish: bool = False  # exit status 0 is final
