@@ -1,0 +1,84 @@
+"""The server commands. Each replaces this process with the launcher, so that `gpuaas` itself stays light."""
+
+import json
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+app = typer.Typer()
+
+_SERVER = "Run a server"
+_SINGLE = "Run it one process at a time, as docker-compose.yml does"
+_DEFAULT_HOST = "127.0.0.1"
+_DEFAULT_PORT = 8000
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="The folder that holds the install's state.",
+        show_default="GPUAAS_DATA_DIR, else under ~/.local/share/gpuaas",
+    ),
+]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The address that the web server listens on.")]
+Port = Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The web server's port.")]
+
+
+class Role(StrEnum):
+    WEB = "web"
+    WORKER = "worker"
+    BEAT = "beat"
+
+
+@app.command(rich_help_panel=_SERVER)
+def up(
+    demo: Annotated[bool, typer.Option("--demo", help="With simulated GPUs and sample tenants.")] = False,
+    data_dir: DataDir = None,
+    port: Port = _DEFAULT_PORT,
+    host: Host = _DEFAULT_HOST,
+) -> None:
+    """Run every process of the server in the foreground, until Ctrl-C."""
+    _hand_over("up", demo=demo, data_dir=data_dir, host=host, port=port)
+
+
+@app.command(rich_help_panel=_SERVER)
+def audit(data_dir: DataDir = None) -> None:
+    """Check the rules against the database, and exit 1 if one is broken."""
+    _hand_over("manage", data_dir=data_dir, args=["audit"])
+
+
+@app.command(
+    rich_help_panel=_SERVER, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
+)
+def manage(
+    args: Annotated[list[str], typer.Argument(help="A Django command and its arguments.")], data_dir: DataDir = None
+) -> None:
+    """Run a Django command on an install, whether or not it is running."""
+    _hand_over("manage", data_dir=data_dir, args=args)
+
+
+@app.command(rich_help_panel=_SINGLE)
+def migrate(data_dir: DataDir = None) -> None:
+    """Generate the secrets, migrate the database, and print the link that creates the first operator."""
+    _hand_over("migrate", data_dir=data_dir)
+
+
+@app.command(rich_help_panel=_SINGLE)
+def serve(role: Role, data_dir: DataDir = None, port: Port = _DEFAULT_PORT, host: Host = _DEFAULT_HOST) -> None:
+    """Run one process of a migrated install."""
+    _hand_over("serve", role=role, data_dir=data_dir, host=host, port=port)
+
+
+@app.command(rich_help_panel=_SINGLE)
+def health(role: Role, data_dir: DataDir = None, port: Port = _DEFAULT_PORT) -> None:
+    """Exit 0 if that process is healthy on this host, and 1 if not."""
+    _hand_over("health", role=role, data_dir=data_dir, port=port)
+
+
+def _hand_over(command: str, **options: object) -> NoReturn:
+    launcher = [sys.executable, "-P", "-m", "gpuaas.server.launcher"]
+    os.execv(sys.executable, [*launcher, command, json.dumps(options, default=str)])

@@ -1,0 +1,45 @@
+"""The environment variables of the server's Django processes."""
+
+import json
+import os
+from collections.abc import Mapping
+
+from gpuaas.server.launcher.credentials import Credentials
+from gpuaas.server.launcher.data_folder import DataFolder, Mode
+from gpuaas.server.launcher.private_files import write_private
+
+_PUBLISHED = "settings.json"
+_KEYS = ("GPUAAS_SECRET_KEY", "GPUAAS_ENCRYPTION_KEY")
+
+
+def server_environment(folder: DataFolder, credentials: Credentials, settings: Mapping[str, str]) -> dict[str, str]:
+    assert credentials.secret_key
+    assert credentials.encryption_key
+    return {
+        **os.environ,
+        **settings,
+        "DJANGO_SETTINGS_MODULE": "gpuaas.server.settings",
+        "GPUAAS_DATA_DIR": str(folder.root),
+        "GPUAAS_DEMO": "1" if folder.mode() is Mode.DEMO else "0",  # the stamp decides, never the caller's shell
+        "GPUAAS_SECRET_KEY": credentials.secret_key,
+        "GPUAAS_ENCRYPTION_KEY": credentials.encryption_key,
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def publish(folder: DataFolder, environment: Mapping[str, str]) -> None:
+    """Lets `gpuaas manage` work with the settings and stores of a running `gpuaas up`."""
+    settings = {name: value for name, value in environment.items() if name.startswith("GPUAAS_") and name not in _KEYS}
+    write_private(folder.run_dir / _PUBLISHED, json.dumps(settings))
+
+
+def published(folder: DataFolder) -> dict[str, str] | None:
+    try:
+        settings: dict[str, str] = json.loads((folder.run_dir / _PUBLISHED).read_text())
+    except FileNotFoundError:
+        return None
+    return settings
+
+
+def withdraw(folder: DataFolder) -> None:
+    (folder.run_dir / _PUBLISHED).unlink(missing_ok=True)

@@ -1,0 +1,101 @@
+"""The command lines of the server's processes. None holds a secret: every user can read a command line."""
+
+import signal
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuaas.server.launcher.data_folder import DataFolder
+from gpuaas.server.launcher.program import Program, bare_environment
+
+# -P keeps the working directory off the import path, where a folder named `billing` would hide ours.
+_PYTHON = (sys.executable, "-P")
+_CELERY = ("-m", "celery", "--app=gpuaas.server.celery:app", "--quiet")
+_MAX_SOCKET_MESSAGE_BYTES = 1 << 20
+# Open dashboards and followed logs never finish by themselves, so a stop waits only briefly for requests.
+_REQUEST_GRACE_S = 2
+# Two, so that a slow task does not hold up scheduling; each one is a whole Django process.
+_WORKER_PROCESSES = 2
+BEAT_TICK_S = 5
+
+
+@dataclass(frozen=True)
+class DemoNode:
+    name: str
+    token: str | None  # None once it has joined
+    args: list[str]
+
+
+def django_argv(*args: str) -> list[str]:
+    return [*_PYTHON, "-m", "gpuaas.server.manage", *args]
+
+
+def web(env: Mapping[str, str], host: str, port: int) -> Program:
+    argv = [
+        *_PYTHON,
+        *("-m", "uvicorn", "gpuaas.server.asgi:application"),
+        f"--host={host}",
+        f"--port={port}",
+        "--workers=1",  # whatever WEB_CONCURRENCY says
+        "--lifespan=on",
+        # Paths can hold secrets, and uvicorn logs a WebSocket's at the info level even without an access log.
+        "--no-access-log",
+        "--log-level=warning",
+        "--no-server-header",
+        f"--ws-max-size={_MAX_SOCKET_MESSAGE_BYTES}",
+        f"--timeout-graceful-shutdown={_REQUEST_GRACE_S}",
+    ]
+    return Program("web", argv, env)
+
+
+def worker_name() -> str:
+    return f"worker@{socket.gethostname()}"
+
+
+def worker(env: Mapping[str, str]) -> Program:
+    argv = [
+        *_PYTHON,
+        "-Wignore:You're running the worker with superuser privileges",  # a warning about pickle, which is off
+        *_CELERY,
+        "worker",
+        f"--hostname={worker_name()}",
+        f"--concurrency={_WORKER_PROCESSES}",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    ]
+    return Program("worker", argv, env)
+
+
+def beat_schedule(folder: DataFolder) -> Path:
+    return folder.root / "beat-schedule"
+
+
+def beat_pulse(schedule: Path) -> Path:
+    return schedule.with_suffix(".pulse")
+
+
+def beat(env: Mapping[str, str], folder: DataFolder) -> Program:
+    argv = [
+        *_PYTHON,
+        *_CELERY,
+        "beat",
+        f"--schedule={beat_schedule(folder)}",
+        "--scheduler=gpuaas.server.launcher.beat:PulsingScheduler",
+        f"--max-interval={BEAT_TICK_S}",
+    ]
+    return Program("beat", argv, env)
+
+
+def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:
+    state_dir = folder.root / "nodes" / node.name
+    argv = [*_PYTHON, "-m", "gpuaas.agent", "--state-dir", str(state_dir), "--server", server_url, "--name", node.name]
+    return Program(
+        f"node-{node.name}",
+        [*argv, *node.args],
+        {**bare_environment(), **({"GPUAAS_JOIN_TOKEN": node.token} if node.token else {})},
+        stop_signal=signal.SIGUSR1,  # unlike SIGTERM, it stops the agent's workloads too
+        may_finish=True,  # the operator removed the node
+    )

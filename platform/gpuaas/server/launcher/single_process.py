@@ -1,0 +1,58 @@
+"""The server's processes one at a time, for a container each. PostgreSQL and Redis are somebody else's to run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from gpuaas.server.launcher import environment, health, roles, stores
+from gpuaas.server.launcher.credentials import create_credentials, load_credentials
+from gpuaas.server.launcher.data_folder import DataFolder, Mode
+from gpuaas.server.launcher.errors import LaunchError
+from gpuaas.server.launcher.ports import LOOPBACK
+
+
+def migrate(folder: DataFolder) -> NoReturn:
+    _require_stores()
+    folder.create()
+    lock = folder.try_lock()
+    if lock is None:
+        raise folder.in_use()
+    with lock:
+        folder.claim(Mode.REAL)
+        create_credentials(folder)
+        stores.note_external_database(folder)
+    _become(roles.django_argv("prepare"), _environment(folder))
+
+
+def serve(role: str, folder: DataFolder, host: str, port: int) -> NoReturn:
+    _require_stores()
+    if folder.mode() is not Mode.REAL:
+        raise LaunchError(f"There is no real install in {folder.root}. Run `gpuaas migrate` on it first.")
+    env = _environment(folder)
+    programs = {"web": roles.web(env, host, port), "worker": roles.worker(env), "beat": roles.beat(env, folder)}
+    _become(programs[role].argv, env)
+
+
+def is_healthy(role: str, folder: DataFolder, port: int) -> bool:
+    if role == "web":
+        return health.web_is_healthy(LOOPBACK, port)
+    if role == "beat":
+        return health.beat_is_healthy(folder)
+    _require_stores()
+    return health.worker_is_healthy(os.environ["GPUAAS_REDIS_URL"])
+
+
+def _require_stores() -> None:
+    if not stores.both_configured():
+        raise LaunchError(
+            "This command starts no PostgreSQL or Redis. Set GPUAAS_DATABASE_URL and GPUAAS_REDIS_URL, "
+            "or use `gpuaas up`, which does."
+        )
+
+
+def _environment(folder: DataFolder) -> dict[str, str]:
+    return environment.server_environment(folder, load_credentials(folder), {})
+
+
+def _become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    os.execve(argv[0], list(argv), env)
