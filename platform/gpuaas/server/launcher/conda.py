@@ -12,6 +12,7 @@ from pathlib import Path
 from gpuaas.server.launcher import console, lineage
 from gpuaas.server.launcher.errors import LaunchError
 
+_PARTIAL = ".gpuaas-partial"
 _COMPLETE = ".gpuaas-complete"
 _READABLE_BY_ALL = 0o022  # root runs PostgreSQL under another account
 
@@ -68,9 +69,14 @@ def _install(prefix: Path, specs: list[str]) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (prefix / _COMPLETE).exists():
             return
-        shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted download left
+        if (prefix / _PARTIAL).exists():
+            shutil.rmtree(prefix)
+        prefix.mkdir(exist_ok=True)
+        if any(prefix.iterdir()):
+            sys.exit(f"{prefix} holds other files. Remove it, or choose an empty folder.")
+        (prefix / _PARTIAL).touch()
         asyncio.run(solve_and_link())
-        (prefix / _COMPLETE).touch()
+        (prefix / _PARTIAL).rename(prefix / _COMPLETE)
 
 
 if __name__ == "__main__":
