@@ -3,7 +3,7 @@
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet --quiet
 
 .PHONY: demo test install check lock
 
@@ -42,9 +42,11 @@ $(BIN)/pip: | $(BIN)/python
 		|| { echo "This Python has neither ensurepip nor pip, so it cannot install packages." \
 			"On Debian or Ubuntu, run 'sudo apt install python3-venv', then make again."; exit 1; } >&2
 
+# pip compiles on one core, compileall on all. A file that it cannot compile is one that this Python never imports.
 .venv/.dependencies: requirements.lock | $(BIN)/pip
 	@echo "Installing the dependencies into .venv (about a minute, the first time) ..."
-	@$(PIP) install --require-hashes --no-deps --requirement requirements.lock
+	@$(PIP) install --require-hashes --no-deps --no-compile --requirement requirements.lock
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	@touch $@
 
 .venv/.project: .venv/.dependencies pyproject.toml hatch_build.py frontend/package.json frontend/package-lock.json

@@ -85,7 +85,7 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, gpuaas]
 
   redis:
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     restart: unless-stopped
     command: [valkey-server, /etc/valkey.conf]
     configs:

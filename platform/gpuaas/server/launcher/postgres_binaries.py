@@ -35,7 +35,7 @@ def find_bin_dir(major: int | None, account: Account | None) -> Path:
 
 
 def _candidates() -> Iterator[Path]:
-    yield from (Path(folder).absolute() for folder in os.get_exec_path())
+    yield from (Path(folder, "postgres").resolve().parent for folder in os.get_exec_path())
     for pattern in _PACKAGED:
         yield from sorted(Path("/").glob(pattern), reverse=True)
     yield from reversed(conda.cached_bin_dirs("postgresql-*"))

@@ -97,5 +97,6 @@ def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:
         [*argv, *node.args],
         {**bare_environment(), **({"GPUAAS_JOIN_TOKEN": node.token} if node.token else {})},
         stop_signal=signal.SIGUSR1,  # unlike SIGTERM, it stops the agent's workloads too
+        stop_timeout_s=15,
         may_finish=True,  # the operator removed the node
     )
