@@ -151,7 +151,7 @@ class Rank:
 
     async def _report_exit(self, failure: str) -> None:
         self._report_start()
-        while self.record.started and self.relay.forward():
+        while self.record.started and self.relay.forward():  # noqa: ASYNC110 (gives way; waits for nothing)
             await asyncio.sleep(0)
         status = self.folder.status() or Status()
         exited = Exited(

@@ -37,7 +37,8 @@ class ProcessShim:
             self._pid = _spawn(command, self._env, os.devnull, output_fd=write_fd)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
-            return recorder.ended(None, 0, f"Could not run {command[0][:200]}: {reason}.")
+            recorder.ended(None, 0, f"Could not run {command[0][:200]}: {reason}.")
+            return
         recorder.started(clock.now())
         os.close(write_fd)
         signal.signal(signal.SIGTERM, lambda *_: self._send_signal(signal.SIGKILL))

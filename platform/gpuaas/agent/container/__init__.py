@@ -1,0 +1,1 @@
+"""The runtime of real nodes: Docker or Podman, through the Engine API."""

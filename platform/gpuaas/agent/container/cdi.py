@@ -1,0 +1,44 @@
+"""Reads which device files each GPU stands for in the Container Device Interface specs."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+KIND = "nvidia.com/gpu"
+SPEC_DIRS = (Path("/etc/cdi"), Path("/var/run/cdi"))  # the engines let the later one win
+GENERATE = "nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml"
+
+
+def device_files(spec_dirs: Sequence[Path] = SPEC_DIRS) -> dict[str, list[str]]:
+    """By device name: an index, a UUID or "all"."""
+    devices: dict[str, list[str]] = {}
+    for folder in spec_dirs:
+        for pattern, parse in (("*.json", _parse_json), ("*.yaml", _parse_yaml)):
+            for spec in sorted(folder.glob(pattern)):
+                with suppress(OSError, ValueError, KeyError, TypeError):  # the engines skip a broken spec too
+                    devices |= parse(spec.read_text())
+    return devices
+
+
+def _parse_json(text: str) -> dict[str, list[str]]:
+    spec = json.loads(text)
+    return {
+        device["name"]: [node["path"] for node in device["containerEdits"].get("deviceNodes", [])]
+        for device in (spec["devices"] if spec["kind"] == KIND else [])
+    }
+
+
+def _parse_yaml(text: str) -> dict[str, list[str]]:
+    """Understands the block style that `nvidia-ctk` writes, which spares the node a YAML library."""
+    text = re.sub(r"""["']""", "", text)
+    section = re.search(r"^devices:\s*\n((?:(?:[ #-].*)?\n)*)", text + "\n", re.MULTILINE)
+    bullet = section and re.search(r"^ *- ", section[1], re.MULTILINE)
+    if not (section and bullet and re.search(rf"^kind: *{re.escape(KIND)} *$", text, re.MULTILINE)):
+        return {}
+    devices = {}
+    for entry in re.split(rf"^{bullet[0]}", section[1], flags=re.MULTILINE)[1:]:
+        if name := re.search(rf"(?:\A|^ {{{len(bullet[0])}}})name: *(\S+)", entry, re.MULTILINE):
+            devices[name[1]] = re.findall(r"^[ -]*path: *(/dev/\S+)", entry, re.MULTILINE)
+    return devices

@@ -1,0 +1,63 @@
+"""One bridge network per tenant, which exists while the tenant has a container here."""
+
+import base64
+import hashlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from ipaddress import IPv4Network
+
+from gpuaas.agent.container import firewall
+from gpuaas.agent.container.engine import Engine
+from gpuaas.agent.container.labels import NETWORK, OWNER, TENANT
+
+
+class Networks:
+    def __init__(self, engine: Engine, owner: str, allowed: Sequence[IPv4Network]) -> None:
+        self._engine = engine
+        self._owner = owner
+        self._allowed = allowed
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def joining(self, tenant_id: str) -> Iterator[str]:
+        """Gives the name of the network, which is also its bridge's. It is not pruned while the block runs."""
+        digest = hashlib.sha256(f"{self._owner}/{tenant_id}".encode()).digest()
+        name = firewall.BRIDGE_PREFIX + base64.b32encode(digest[:5]).decode().lower()  # the kernel allows 15 letters
+        with self._lock, self._engine.api() as api:
+            existing = self._existing()
+            firewall.apply({*existing, name}, self._allowed)
+            if name not in existing:
+                api.create_network(
+                    name,
+                    driver="bridge",
+                    options={"com.docker.network.bridge.name": name},
+                    labels={OWNER: self._owner, TENANT: tenant_id},
+                )
+            yield name
+
+    def prune(self) -> None:
+        """Docker has addresses for only about 30 networks."""
+        with self._lock, self._engine.api() as api:
+            existing = self._existing()
+            containers = api.containers(all=True, filters={"label": f"{OWNER}={self._owner}"})
+            used = {container["Labels"].get(NETWORK) for container in containers}
+            for name, owner in existing.items():
+                if owner == self._owner and name not in used:
+                    api.remove_network(name)
+
+    def restore_firewall(self) -> None:
+        """Reloading the machine's own firewall may have flushed every table."""
+        with self._lock:
+            firewall.apply(self._existing(), self._allowed)
+
+    def remove_firewall(self) -> None:
+        with self._lock:
+            if not self._existing():
+                firewall.remove()
+
+    def _existing(self) -> dict[str, str]:
+        """Each network's owner. Agents that share an engine share the firewall's table too."""
+        with self._engine.api() as api:
+            networks = api.networks(filters={"label": OWNER})
+        return {network["Name"]: network["Labels"][OWNER] for network in networks}

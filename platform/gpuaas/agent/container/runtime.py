@@ -1,0 +1,140 @@
+import asyncio
+import hashlib
+import logging
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from docker.errors import APIError, NotFound
+
+from gpuaas.agent.container import cdi
+from gpuaas.agent.container.engine import Engine
+from gpuaas.agent.container.images import Images
+from gpuaas.agent.container.labels import DISK_MIB, FOREIGN_DEVICES, NETWORK, OWN_DEVICES, OWNER, WORKLOAD
+from gpuaas.agent.container.networks import Networks
+from gpuaas.agent.container.settings import container_settings
+from gpuaas.agent.container.shell import ExecShell
+from gpuaas.agent.container.workspaces import Workspaces
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.options import Options
+from gpuaas.agent.runtime import Shell
+from gpuaas.agent.shim.folder import RankFolder
+from gpuaas.agent.shim.handle import ShimPlan
+from gpuaas.agent.waiting import in_thread
+from gpuaas.protocol.node import Assignment
+
+logger = logging.getLogger(__name__)
+
+
+class ContainerRuntime:
+    def __init__(self, options: Options) -> None:
+        self._owner = hashlib.sha256(bytes(options.state_dir)).hexdigest()[:8]
+        self._simulated = options.simulate is not None
+        self._engine = Engine(options.engine)
+        self._images = Images(self._engine, options.state_dir / "images.json")
+        self._networks = Networks(self._engine, self._owner, options.allow_network)
+        self._workspaces = Workspaces(options.state_dir / "workspaces")
+        self._has_quota = True  # until the engine refuses one
+
+    async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
+        if await in_thread(self._images.needs_pull, assignment.image):
+            announce(f"Pulling {assignment.image}")
+            cancelled = threading.Event()
+            try:
+                await in_thread(self._images.pull, assignment.image, cancelled)
+            finally:
+                cancelled.set()
+
+    def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
+        gpu_uuids = [] if self._simulated else assignment.gpu_uuids
+        own_files, foreign_files = _device_files(gpu_uuids)
+        folder.path.mkdir(parents=True, exist_ok=True)  # tells `release` that there may be something to undo
+        self._remove_container(assignment.rank_id)  # made before a crash, and never started
+        workspace = self._workspaces.mount(assignment.workload_id, assignment.disk_mib)
+        with self._networks.joining(assignment.tenant_id) as network:
+            labels = {
+                OWNER: self._owner,
+                NETWORK: network,
+                WORKLOAD: assignment.workload_id,
+                DISK_MIB: str(assignment.disk_mib),
+                OWN_DEVICES: " ".join(own_files),
+                FOREIGN_DEVICES: " ".join(foreign_files),
+            }
+            settings = container_settings(
+                assignment, gpu_uuids=gpu_uuids, workspace=workspace, network=network, labels=labels
+            )
+            self._create_container(assignment.rank_id, settings)
+        return self.resume(assignment.rank_id)
+
+    def resume(self, rank_id: str) -> ShimPlan:
+        """The container's labels hold all else that a shim needs."""
+        return ShimPlan("gpuaas.agent.container.shim", {"engine": self._engine.address, "name": self._name(rank_id)})
+
+    def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
+        if not folder.path.exists():
+            return
+        self._remove_container(rank_id)
+        self._workspaces.unmount(workload_id)
+        try:
+            self._networks.prune()
+        except AgentError as error:
+            logger.warning("Could not remove an unused network: %s", error)
+
+    def erase(self, workload_id: str) -> None:
+        self._workspaces.erase(workload_id)
+
+    def erase_all(self) -> None:
+        self._workspaces.erase_all()
+        self._images.prune(everything=True)
+        self._networks.prune()
+        self._networks.remove_firewall()
+
+    def tidy(self) -> None:
+        self._networks.restore_firewall()
+        self._networks.prune()
+        self._images.prune()
+
+    async def open_shell(self, rank_id: str, folder: RankFolder, cols: int, rows: int) -> Shell:
+        opening = in_thread(ExecShell, self._engine, self._name(rank_id), cols, rows)
+        try:
+            return await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            opening.add_done_callback(_close_unwanted)
+            raise
+
+    def _name(self, rank_id: str) -> str:
+        return f"gpuaas-{self._owner}-{rank_id}"
+
+    def _create_container(self, rank_id: str, settings: dict[str, Any]) -> None:
+        with self._engine.api() as api:
+            if api.info().get("DefaultRuntime", "").startswith("nvidia"):
+                settings["HostConfig"]["Runtime"] = "runc"  # NVIDIA's lets an image pick devices in other ways too
+            create: Callable[[dict[str, Any], str], object] = api.create_container_from_config
+            if self._has_quota:
+                with suppress(APIError):
+                    create(settings, self._name(rank_id))
+                    return
+            del settings["HostConfig"]["StorageOpt"]
+            create(settings, self._name(rank_id))
+            self._has_quota = False
+
+    def _remove_container(self, rank_id: str) -> None:
+        with self._engine.api() as api, suppress(NotFound):
+            api.remove_container(self._name(rank_id), force=True, v=True)
+
+
+def _close_unwanted(opening: "asyncio.Future[ExecShell]") -> None:
+    if not opening.exception():
+        opening.result().close()
+
+
+def _device_files(gpu_uuids: list[str]) -> tuple[list[str], list[str]]:
+    """Those that the container must have, and those of the other GPUs, which it must not."""
+    devices = cdi.device_files()
+    if missing := [uuid for uuid in gpu_uuids if not uuid.startswith("GPU-") or not devices.get(uuid)]:
+        raise AgentError(f"The node's CDI spec does not list {missing[0]}. Its operator has to run: {cdi.GENERATE}")
+    own = {file for uuid in gpu_uuids for file in devices[uuid]}
+    every_gpu = {file for files in devices.values() for file in files if re.fullmatch(r"/dev/nvidia\d+", file)}
+    return sorted(own), sorted(every_gpu - own)

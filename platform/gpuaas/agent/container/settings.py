@@ -1,0 +1,48 @@
+"""What a rank's container may use and do."""
+
+from pathlib import Path
+from typing import Any
+
+from gpuaas.agent.container import cdi
+from gpuaas.agent.runtime import IDLE_COMMAND
+from gpuaas.protocol.node import Assignment
+
+MAX_PIDS = 16_384  # threads count too, and a data loader on a large node starts thousands
+_CPU_PERIOD_US = 100_000
+
+
+def container_settings(
+    assignment: Assignment, *, gpu_uuids: list[str], workspace: Path, network: str, labels: dict[str, str]
+) -> dict[str, Any]:
+    """The body of the Engine API's create request."""
+    command = assignment.command or IDLE_COMMAND
+    # NVIDIA's own runtime hands out whatever this variable names, and CUDA images set it to "all".
+    env = {**assignment.env, "NVIDIA_VISIBLE_DEVICES": "void"}
+    devices = [f"{cdi.KIND}={uuid}" for uuid in gpu_uuids]
+    return {
+        "Image": assignment.image,
+        "Entrypoint": command[:1],
+        "Cmd": command[1:],
+        "Env": [f"{name}={value}" for name, value in {"PYTHONUNBUFFERED": "1", **env}.items()],
+        "WorkingDir": "/workspace",
+        "Labels": labels,
+        "Healthcheck": {"Test": ["NONE"]},
+        "StopSignal": "SIGKILL",  # used only by a forced removal; the shim sends a stop's signals itself
+        "HostConfig": {
+            "Init": True,  # as process 1, a command would ignore SIGTERM unless it had a handler
+            "CpuPeriod": _CPU_PERIOD_US,
+            "CpuQuota": max(1000, assignment.cpu_milli * _CPU_PERIOD_US // 1000),
+            "Memory": assignment.memory_mib << 20,
+            "MemorySwap": assignment.memory_mib << 20,
+            "ShmSize": assignment.shm_mib << 20,
+            "PidsLimit": MAX_PIDS,
+            "StorageOpt": {"size": f"{assignment.disk_mib}m"},
+            "Mounts": [{"Type": "bind", "Source": str(workspace), "Target": "/workspace"}],
+            "NetworkMode": network,
+            "IpcMode": "private",
+            "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else [],
+            "CapDrop": ["MKNOD", "NET_RAW"],  # no device files of its own making, and no forged packets
+            "SecurityOpt": ["no-new-privileges"],
+            "LogConfig": {"Type": "none"},  # the shim keeps the output, within bounds
+        },
+    }

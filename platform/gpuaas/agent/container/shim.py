@@ -1,0 +1,162 @@
+"""Starts one container and stays attached to it until it ends."""
+
+import re
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from docker.errors import NotFound
+
+from gpuaas.agent import clock
+from gpuaas.agent.container import labels
+from gpuaas.agent.container.engine import Engine
+from gpuaas.agent.container.frames import unframed
+from gpuaas.agent.container.inspection import Container, engine_ran_ms, verify_isolation, written_bytes
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.shim.recorder import TICK_S, Recorder, in_background
+
+# The engine starts its init, and only the init's first words tell that the command could not be run.
+_INIT_FAILURE = re.compile(
+    rb"(?:\[FATAL tini \(\d+\)\] exec .* failed|ERROR \(catatonit:\d+\): failed to exec pid1): (.*)"
+)
+INIT_PATIENCE_S = 0.5
+RETRY_S = 1
+MEASURING_SHARE = 0.02  # of the time; measuring walks every file that the container has written
+
+
+class ContainerShim:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._engine = Engine(recorder.plan["engine"])
+        self._name: str = recorder.plan["name"]
+        self._first_output = b""
+        self._heard = threading.Event()
+        self._detail = ""
+
+    def run(self) -> None:
+        recorder = self._recorder
+        copying = None
+        try:
+            if not recorder.resumed:
+                copying = self._attach()
+                self._start()
+            elif not recorder.status.started:
+                self._note_unrecorded_start()
+        except AgentError as error:
+            recorder.ended(None, 0, str(error))
+            return
+        in_background(recorder.serve, self._send_signal)
+        in_background(self._bound_disk)
+        self._record_end(self._wait(copying))
+
+    def _start(self) -> None:
+        # Podman has built the container by now, so it is checked before any of its code runs. Docker has not.
+        verified = verify_isolation(self._inspect())
+        with self._engine.api() as api:
+            api.start(self._name)
+        moment = clock.now()
+        if not verified:
+            verify_isolation(self._inspect())
+        self._heard.wait(INIT_PATIENCE_S)
+        if failure := _INIT_FAILURE.match(self._first_output):
+            program = self._inspect()["Config"]["Entrypoint"][0]
+            raise AgentError(f"Could not run {program[:200]}: {failure[1].decode(errors='replace').strip()}.")
+        self._recorder.started(moment)
+
+    def _note_unrecorded_start(self) -> None:
+        container = self._inspect()
+        if not container["State"]["Running"]:
+            raise AgentError("The node was interrupted while it started the container.")
+        verify_isolation(container)
+        self._recorder.started(clock.now())
+
+    def _inspect(self) -> Container:
+        with self._engine.api() as api:
+            return dict(api.inspect_container(self._name))
+
+    def _attach(self) -> threading.Thread:
+        stream = self._engine.open_stream(f"/containers/{self._name}/attach?stream=1&stdout=1&stderr=1")
+
+        def copy() -> None:
+            with suppress(OSError):
+                for data in unframed(stream):
+                    self._first_output = self._first_output or data
+                    self._heard.set()
+                    self._recorder.output(data)
+            self._heard.set()
+
+        return in_background(copy)
+
+    def _wait(self, copying: threading.Thread | None) -> Container | None:
+        """Sits out an engine's restart. None if the container has vanished."""
+        while True:
+            if copying:
+                copying.join(TICK_S)
+            attached = copying is not None and copying.is_alive()
+            try:
+                container = self._state(settle=not attached)
+                if container is None or container["State"]["Status"] in ("exited", "stopped", "dead", "created"):
+                    if copying:
+                        copying.join(TICK_S)
+                    return container
+                self._recorder.tick()
+                if not attached:
+                    copying = self._attach()
+                    self._recorder.output(b"\n[gpuaas was cut off from this workload, and may have dropped output]\n")
+            except AgentError:
+                time.sleep(RETRY_S)
+
+    def _state(self, *, settle: bool) -> Container | None:
+        """`settle` allows for a stream that ends a moment before the engine notes the exit."""
+        with self._engine.api() as api, suppress(NotFound):
+            container: Container = api.inspect_container(self._name)
+            if settle and container["State"]["Running"]:
+                with suppress(OSError):
+                    api.wait(self._name, timeout=RETRY_S)
+                container = api.inspect_container(self._name)
+            return container
+        return None
+
+    def _record_end(self, container: Container | None) -> None:
+        recorder = self._recorder
+        if container is None:
+            recorder.ended(None, recorder.status.ran_ms, "The container was removed from the node.")
+            return
+        # The engine saw the exit itself. Its figure counts only within what the monotonic clock vouches for.
+        ran_ms = min(max(engine_ran_ms(container), recorder.status.ran_ms), recorder.elapsed_ms())
+        exit_code = container["State"]["ExitCode"]
+        if container["State"].get("OOMKilled") and exit_code:
+            limit_mib = container["HostConfig"]["Memory"] >> 20
+            self._detail = f"The workload ran out of memory: its limit is {limit_mib:,} MiB."
+        recorder.ended(exit_code if 0 <= exit_code <= 255 else None, ran_ms, self._detail)
+
+    def _send_signal(self, number: int) -> None:
+        """Keeps trying: this process exits when the container has ended."""
+        while True:
+            with suppress(AgentError), self._engine.api() as api:
+                api.kill(self._name, int(number))
+                return
+            time.sleep(RETRY_S)
+
+    def _bound_disk(self) -> None:
+        """Done even where the engine took a quota, since some accept one and ignore it."""
+        pause_s = 1.0
+        while True:
+            time.sleep(pause_s)
+            began_s = time.monotonic()
+            with suppress(AgentError), self._engine.api() as api:
+                container = api.inspect_container(self._name)
+                (listed,) = api.containers(all=True, size=True, filters={"id": container["Id"]}) or [{}]
+                limit_mib = int(container["Config"]["Labels"][labels.DISK_MIB])
+                if written_bytes(container | {"SizeRw": listed.get("SizeRw")}) > limit_mib << 20:
+                    self._detail = (
+                        f"The workload wrote more than {limit_mib:,} MiB outside /workspace, and was stopped. "
+                        "Write less there, or choose an offer with more disk."
+                    )
+                    self._send_signal(signal.SIGKILL)
+            pause_s = max(min(pause_s * 2, 10), (time.monotonic() - began_s) / MEASURING_SHARE)
+
+
+if __name__ == "__main__":
+    ContainerShim(Recorder()).run()

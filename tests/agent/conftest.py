@@ -1,0 +1,42 @@
+import pytest
+
+from tests.agent.agent_process import AgentProcess
+from tests.agent.fake_server import FakeServer
+from tests.rigs.podman import podman_rig
+
+
+@pytest.fixture
+def server():
+    server = FakeServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def rig():
+    with podman_rig() as rig:
+        yield rig
+
+
+@pytest.fixture
+def process_agent(server, tmp_path):
+    """Not started yet."""
+    agent = AgentProcess(server, tmp_path / "state")
+    yield agent
+    agent.close()
+
+
+@pytest.fixture
+def container_agent(server, tmp_path, rig):
+    """Not started yet."""
+    rig.forward(server.port)
+    agent = AgentProcess(server, tmp_path / "state", ["--engine", rig.engine], prefix=rig.enter, env=rig.agent_env)
+    yield agent
+    agent.close()
+    rig.remove_containers()
+
+
+@pytest.fixture(params=["process", "container"])
+def agent(request):
+    """Started, with each runtime in turn."""
+    return request.getfixturevalue(f"{request.param}_agent").start()

@@ -1,0 +1,59 @@
+import re
+import time
+
+import psutil
+
+from gpuaas.protocol.node import TerminalClose, TerminalResize
+from tests.agent.waits import wait_for
+
+
+def sleepers(seconds):
+    return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", str(seconds)]]
+
+
+def test_terminals_open_inside_the_rank(server, agent):
+    server.assign("box", "echo mine > marker; echo ready; exec sleep 600", env={"COLOUR": "teal"})
+    server.logged("box", "ready")
+    server.open_terminal("a", "box", cols=100, rows=30)
+    server.open_terminal("b", "box")
+    server.open_terminal("c", "box")
+    server.open_terminal("nowhere", "no-such-rank")
+
+    server.type("a", 'echo "$COLOUR-$(cat marker)-$(stty size)"\n')
+    server.shown("a", "teal-mine-30 100")
+    server.send(TerminalResize(session="a", cols=120, rows=40))
+    server.type("a", "until [ \"$(stty size)\" = '40 120' ]; do sleep 0.02; done; echo re''sized\n")
+    server.shown("a", "resized")
+
+    server.type("b", "exit\n")
+    wait_for(lambda: "b" in server.terminal_ends)
+    server.type("c", "sleep 86001\n")
+    wait_for(lambda: sleepers(86001))
+    server.send(TerminalClose(session="c"))
+    wait_for(lambda: not sleepers(86001))
+
+    server.type("a", "setsid env -i sleep 86002 &\n")
+    wait_for(lambda: sleepers(86002))
+    server.stop("box")
+    server.exited("box")
+    assert not sleepers(86002)
+    wait_for(lambda: "a" in server.terminal_ends)
+    assert server.terminal_ends["b"] == "The shell exited."
+    assert server.terminal_ends["nowhere"] == "The workload is not running."
+
+
+def test_a_flood_is_slowed_and_can_be_interrupted(server, agent):
+    server.assign("box", [])
+    server.started("box")
+    server.open_terminal("t", "box")
+    began_s = time.monotonic()
+    server.type("t", "yes\n")
+    wait_for(lambda: len(server.terminal_output.get("t", b"")) > 100_000)
+    assert len(server.terminal_output["t"]) < 300_000 * (time.monotonic() - began_s) + 20_000
+
+    server.type("t", "\x03")
+    wait_for(lambda: re.search(rb"[#$] (\x1b\[6n)?$", server.terminal_output["t"][-20:]))
+    server.type("t", "sleep 86003\n")
+    wait_for(lambda: sleepers(86003))
+    server.go_away()
+    wait_for(lambda: not sleepers(86003))
