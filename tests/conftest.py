@@ -7,10 +7,9 @@ from pathlib import Path
 
 import django
 import pytest
-from cryptography.fernet import Fernet
 from django.conf import settings
 
-from tests.rigs.stores import new_postgres, new_redis, running
+from tests.rigs.stores import django_settings, new_postgres, new_redis, running
 
 pytest_plugins = ["tests.fixtures", "tests.rigs.no_skips"]
 
@@ -23,14 +22,7 @@ _redis = new_redis(_folder)
 for _name in list(os.environ):
     if _name.startswith("GPUAAS_") and not _name.startswith(("GPUAAS_TEST_", "GPUAAS_CACHE_DIR")):
         del os.environ[_name]
-os.environ.update(
-    DJANGO_SETTINGS_MODULE="gpuaas.server.settings",
-    GPUAAS_DATABASE_URL=_postgres.url(),
-    GPUAAS_REDIS_URL=_redis.url(),
-    GPUAAS_SECRET_KEY=secrets.token_urlsafe(48),
-    GPUAAS_ENCRYPTION_KEY=Fernet.generate_key().decode(),
-    GPUAAS_DATA_DIR=str(_folder),
-)
+os.environ.update(django_settings(_folder, _postgres, _redis))
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 try:
     django.setup()

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cryptography.fernet import Fernet
+
 from gpuaas.server.launcher.ports import free_port
 from gpuaas.server.launcher.postgres import Postgres
 from gpuaas.server.launcher.redis import Redis
@@ -18,6 +20,18 @@ def new_postgres(folder: Path) -> Postgres:
 
 def new_redis(folder: Path) -> Redis:
     return Redis(folder / "redis", free_port(), secrets.token_hex(16))
+
+
+def django_settings(folder: Path, postgres: Postgres, redis: Redis) -> dict[str, str]:
+    """What the launcher would put in the environment of a Django process."""
+    return {
+        "DJANGO_SETTINGS_MODULE": "gpuaas.server.settings",
+        "GPUAAS_DATABASE_URL": postgres.url(),
+        "GPUAAS_REDIS_URL": redis.url(),
+        "GPUAAS_SECRET_KEY": secrets.token_urlsafe(48),
+        "GPUAAS_ENCRYPTION_KEY": Fernet.generate_key().decode(),
+        "GPUAAS_DATA_DIR": str(folder),
+    }
 
 
 @contextmanager
