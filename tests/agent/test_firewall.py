@@ -35,17 +35,21 @@ def test_a_tenant_reaches_only_its_own_and_what_is_public_or_allowed(server, con
     own, foreign = server.log("acme").split()[0], server.log("other").split()[0]
     gateway = own.rpartition(".")[0] + ".1"
     targets = [own, foreign, gateway, NODE, PUBLIC, PRIVATE, ALLOWED]
-    script = f'for to in {" ".join(targets)}; do echo "$to=$(nc -w 2 $to 8000 </dev/null 2>/dev/null)" & done; wait'
+    script = f'for to in {" ".join(targets)}; do echo "$to=$(nc -w 1 $to 8000 </dev/null 2>/dev/null)" & done; wait'
 
-    server.run("probe", f"{script}; nslookup -type=a files.test.", tenant_id="acme")
-    assert set(re.findall(r"(\S+)=open", server.log("probe"))) == {own, PUBLIC, ALLOWED}
-    assert f"Address: {PUBLIC}" in server.log("probe")
+    container = next(c for c in rig.api.containers() if c["Labels"]["gpuaas.workload"] == "wl-acme")
+
+    def run(script):
+        return rig.api.exec_start(rig.api.exec_create(container["Id"], ["sh", "-c", script])).decode()
+
+    # Podman keeps networks apart too, which would hide a fault in the agent's rules.
+    rig.sh("nft flush chain inet netavark NETAVARK-ISOLATION-1")
+    assert set(re.findall(r"(\S+)=open", run(script))) == {own, PUBLIC, ALLOWED}
+    assert f"Address: {PUBLIC}" in run("nslookup -type=a files.test.")
 
     # With the table gone the same listeners answer, so it was the rules that closed them.
     rig.sh("nft delete table inet gpuaas")
-    container = next(c for c in rig.api.containers() if c["Labels"]["gpuaas.workload"] == "wl-acme")
-    probe = rig.api.exec_create(container["Id"], ["sh", "-c", script.replace(f" {foreign} ", " ")])
-    assert set(re.findall(r"(\S+)=open", rig.api.exec_start(probe).decode())) == set(targets) - {foreign}
+    assert set(re.findall(r"(\S+)=open", run(script))) == set(targets)
 
 
 def test_no_allowance_opens_cloud_metadata():

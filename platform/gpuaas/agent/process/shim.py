@@ -68,6 +68,8 @@ class ProcessShim:
         while True:
             time.sleep(TICK_S)
             self._recorder.tick()
+            if self._recorder.abandoned():
+                self._send_signal(signal.SIGKILL)
 
     def _send_signal(self, number: int) -> None:
         with self._lock, suppress(ProcessLookupError):

@@ -63,6 +63,10 @@ class Recorder:
                 self.status = self.status._replace(ran_ms=self.elapsed_ms())
                 self._folder.save(self.status, durable=False)
 
+    def abandoned(self) -> bool:
+        """Somebody deleted the state folder, so no agent can ever stop the rank."""
+        return not self._folder.path.exists()
+
     def ended(self, exit_code: int | None, ran_ms: int, detail: str = "") -> None:
         self._save(ended=True, exit_code=exit_code, ran_ms=ran_ms, detail=detail)
 
@@ -90,7 +94,7 @@ class Recorder:
                     self._folder.save(self.status)
                     break
                 except OSError:
-                    if not self._folder.path.exists():
+                    if self.abandoned():
                         return
                     time.sleep(1)  # the disk is full, and a bill depends on this record
         self._announce()
