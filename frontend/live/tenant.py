@@ -1,0 +1,45 @@
+from billing.queries import balance
+from frontend.live.consumer import Message, PageConsumer
+from gpuaas.common import live
+from gpuaas.protocol.tenants import Scope
+from provisioning.catalog.queries import published_offers
+from provisioning.scheduling.queries import describe_offers, describe_quota
+from provisioning.workloads.queries import latest_event_id
+from tenants.access import Actor
+from tenants.queries import audit_log
+
+CHANGED: Message = {"topic": "changed"}
+
+
+class TenantConsumer(PageConsumer):
+    """Says only that something changed. What changed is for the page to fetch, with the reader's own scopes."""
+
+    needs = Scope.BILLING_READ
+    seen: object = None
+    hinted = False
+
+    def admit(self, actor: Actor) -> list[str]:
+        return [live.tenant_group(actor.tenant.pk)]
+
+    def look(self, actor: Actor) -> list[Message]:
+        """Compares with the database, so that a lost hint only delays the news."""
+        hinted, self.hinted = self.hinted, False
+        seen, self.seen = self.seen, self.watched(actor)
+        return [CHANGED] if hinted or seen != self.seen else []
+
+    def watched(self, actor: Actor) -> list[object]:
+        last_action = audit_log().order_by("pk").values_list("pk").last()
+        return [balance(actor.tenant), describe_quota(actor.tenant), latest_event_id(), last_action]
+
+    async def news(self, event: Message) -> None:
+        self.hinted = True
+        await super().news(event)
+
+
+class OffersConsumer(TenantConsumer):
+    """For the pages that show what is free, which other tenants change."""
+
+    needs = Scope.WORKLOADS_READ
+
+    def watched(self, actor: Actor) -> list[object]:
+        return [*super().watched(actor), describe_offers(published_offers())]

@@ -1,0 +1,45 @@
+import codecs
+
+from frontend.live.consumer import Message
+from frontend.live.tenant import TenantConsumer
+from gpuaas.common import live
+from gpuaas.protocol.tenants import Scope
+from provisioning.workloads import logs
+from provisioning.workloads.queries import get_workload
+from tenants.access import Actor
+
+# A page that is further behind than this skips ahead. The whole log is a download away.
+MOST_LOG_BYTES = 128 << 10
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+class WorkloadConsumer(TenantConsumer):
+    """Adds one workload's samples and log."""
+
+    needs = Scope.WORKLOADS_READ
+    position: logs.Position | None = None
+
+    def admit(self, actor: Actor) -> list[str]:
+        return [*super().admit(actor), live.workload_group(get_workload(self.ids["workload_id"]).pk)]
+
+    def look(self, actor: Actor) -> list[Message]:
+        return [*super().look(actor), *self._more_log(self.ids["workload_id"])]
+
+    def _more_log(self, workload_id: str) -> list[Message]:
+        earliest = logs.tail(workload_id, MOST_LOG_BYTES)
+        replace = self.position is None or self.position < earliest
+        if self.position is None or replace:
+            self.position, self.decoder = earliest, _Decoder(errors="replace")
+        text = ""
+        for data, position in logs.read(workload_id, self.position):
+            text += self.decoder.decode(data)
+            self.position = position
+        return [{"topic": "log", "text": text, "replace": replace}] if text or replace else []
+
+    async def news(self, event: Message) -> None:
+        if event["topic"] == "sample":
+            await self.send_json({name: event[name] for name in ("topic", "sample", "throughput_unit")})
+        elif event["topic"] == "log":
+            self.woken.set()
+        else:
+            await super().news(event)

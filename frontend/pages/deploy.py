@@ -1,0 +1,40 @@
+from django.http import HttpRequest
+
+from frontend.pages.declare import Page, page
+from gpuaas.protocol.catalog import Offer
+from gpuaas.protocol.tenants import Scope
+from provisioning.catalog.models import Template
+from provisioning.catalog.queries import published_offers, templates
+from provisioning.fleet.queries import pools
+from provisioning.scheduling.queries import describe_offers
+from provisioning.workloads.queries import workloads
+from tenants.access import Actor
+
+
+def offers_on_sale() -> list[Offer]:
+    """The cheapest first."""
+    return describe_offers(published_offers().order_by("price_micros_per_hour", "pk"))
+
+
+def usual_offer(offers: list[Offer], wanted: str | None = None) -> Offer | None:
+    """The one that is asked for, else the first that can start now, else the first that ever can."""
+    return min(offers, key=lambda each: (each.id != wanted, not each.available, not each.most_per_node), default=None)
+
+
+def _usual_template(choices: list[Template], wanted: str | None, actor: Actor) -> Template | None:
+    """The one that is asked for, else the one that this person last launched, else the first instance."""
+    last = workloads().filter(owner=actor.user).order_by("pk").values_list("template", flat=True).last()
+    return min(choices, key=lambda each: (each.pk != wanted, each.pk != last, each.kind != "instance"), default=None)
+
+
+@page(Scope.WORKLOADS_WRITE)
+def deploy(request: HttpRequest, actor: Actor) -> Page:
+    offers, choices = offers_on_sale(), list(templates())
+    context = {
+        "offers": offers,
+        "usual_offer": usual_offer(offers, request.GET.get("offer")),
+        "templates": choices,
+        "usual_template": _usual_template(choices, request.GET.get("template"), actor),
+        "pools": pools(),
+    }
+    return Page("tenant/deploy.html", context)

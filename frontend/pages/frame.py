@@ -1,0 +1,79 @@
+"""What surrounds every page: the side bar's links and the tenant that they lead into."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from billing.queries import balance
+from gpuaas.protocol.tenants import Scope
+from tenants import queries
+from tenants.access import ROLE_SCOPES, Actor
+from tenants.models import Member
+
+_LAST_TENANT = "tenant"  # in the session
+
+# Label, icon, the URL's name, and the scope that the page needs.
+_TENANT_LINKS = [
+    ("Overview", "overview", "overview", Scope.BILLING_READ),
+    ("Deploy", "launch", "deploy", Scope.WORKLOADS_WRITE),
+    ("Workloads", "workloads", "workloads", Scope.WORKLOADS_READ),
+    ("Usage", "usage", "usage", Scope.BILLING_READ),
+    ("API keys", "keys", "keys", Scope.KEYS_READ),
+    ("Members", "members", "members", Scope.MEMBERS_READ),
+    ("Audit log", "audit", "audit", Scope.AUDIT_READ),
+]
+_OPERATOR_LINKS = [
+    ("Fleet", "fleet", "operator_fleet"),
+    ("All workloads", "workloads", "operator_workloads"),
+    ("Tenants", "tenants", "operator_tenants"),
+    ("Catalog", "catalog", "operator_catalog"),
+    ("Settings", "settings", "operator_settings"),
+    ("Full audit log", "audit", "operator_audit"),
+]
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    icon: str
+    url: str
+    current: bool = False
+
+
+def last_membership(request: HttpRequest, memberships: list[Member]) -> Member | None:
+    """The tenant that the person last looked at, or else their first."""
+    last = (each for each in memberships if each.tenant.slug == request.session.get(_LAST_TENANT))
+    return next(last, memberships[0] if memberships else None)
+
+
+def frame(request: HttpRequest, actor: Actor) -> dict[str, object]:
+    """Outside a tenant's pages, `member` is the last membership, so the side bar keeps its shape."""
+    memberships = queries.memberships(actor.user)
+    member = actor.member or last_membership(request, memberships)
+    if actor.member and request.session.get(_LAST_TENANT) != actor.tenant.slug and "HX-Request" not in request.headers:
+        request.session[_LAST_TENANT] = actor.tenant.slug
+    scopes = ROLE_SCOPES[member.role] if member else frozenset()
+    slugs = [member.tenant.slug] if member else []
+    tenant_links = (
+        (label, icon, reverse(name, args=slugs)) for label, icon, name, needs in _TENANT_LINKS if needs in scopes
+    )
+    operator_links = ((label, icon, reverse(name)) for label, icon, name in _OPERATOR_LINKS if actor.user.is_operator)
+    return {
+        "actor": actor,
+        "memberships": memberships,
+        "member": member,
+        "tenant": member and member.tenant,
+        "balance": actor.member and balance(actor.tenant),
+        "can": {scope.name.lower(): True for scope in scopes},
+        "tenant_links": _links(tenant_links, request.path),
+        "operator_links": _links(operator_links, request.path),
+    }
+
+
+def _links(entries: Iterable[tuple[str, str, str]], path: str) -> list[Link]:
+    """The current one is the longest that the path begins with."""
+    listed = list(entries)
+    current = max((url for _, _, url in listed if f"{path}/".startswith(f"{url}/")), key=len, default=None)
+    return [Link(label, icon, url, url == current) for label, icon, url in listed]

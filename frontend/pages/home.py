@@ -1,0 +1,26 @@
+"""The pages that belong to a person and not to a tenant."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from frontend.pages.declare import Page, page
+from frontend.pages.frame import last_membership
+from tenants import queries
+from tenants.access import Actor
+
+
+@page(None)
+def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if member := last_membership(request, queries.memberships(actor.user)):
+        return redirect("overview", member.tenant.slug)
+    return redirect("operator_fleet" if actor.user.is_operator else "new_tenant")
+
+
+@page(None)
+def new_tenant(request: HttpRequest, actor: Actor) -> Page:
+    return Page("person/new_tenant.html")
+
+
+@page(None)
+def account(request: HttpRequest, actor: Actor) -> Page:
+    return Page("person/account.html")

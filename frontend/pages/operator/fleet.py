@@ -1,0 +1,40 @@
+from django.http import HttpRequest
+
+from billing.queries import total_burn_micros_per_hour
+from frontend.pages.declare import Page, page
+from frontend.pages.listing import listing
+from frontend.pages.operator.fleet_map import FleetMap
+from gpuaas.common.errors import find
+from gpuaas.protocol.tenants import Scope
+from gpuaas.protocol.workloads import State, WorkloadFilter
+from provisioning.catalog.models import OfferState
+from provisioning.catalog.queries import offers
+from provisioning.fleet import queries
+from provisioning.fleet.models import Node
+from provisioning.workloads.queries import workloads
+from tenants.access import Actor
+
+
+@page(Scope.OPERATOR_READ)
+def fleet(request: HttpRequest, actor: Actor) -> Page:
+    nodes = list(queries.nodes())
+    whole = FleetMap(queries.describe_nodes(nodes))
+    context = {
+        "map": whole,
+        "rows": listing(
+            request,
+            queries.nodes().filter(pk__in=whole.nodes),
+            lambda rows: [whole.row(whole.nodes[n.pk]) for n in rows],
+        ),
+        "pools": queries.pools(),
+        "queued": workloads(WorkloadFilter(state=State.QUEUED)).count(),
+        "proposed": offers().filter(state=OfferState.PROPOSED).count(),
+        "burn_micros_per_hour": total_burn_micros_per_hour(),
+    }
+    return Page("operator/fleet.html", context)
+
+
+@page(Scope.OPERATOR_READ)
+def node(request: HttpRequest, actor: Actor, node_id: str) -> Page:
+    [described] = queries.describe_nodes([find(Node.objects.all(), pk=node_id)])
+    return Page("operator/node.html", {"node": described, "row": FleetMap([described]).row(described)})

@@ -1,0 +1,40 @@
+from django.http import HttpRequest
+
+from billing.queries import ledger
+from frontend.pages.declare import Page, page
+from frontend.pages.listing import listing
+from frontend.pages.members import ROLE_MEANINGS
+from gpuaas.protocol.tenants import Scope
+from provisioning.fleet.queries import pools
+from provisioning.scheduling.queries import describe_tenants
+from tenants import queries
+from tenants.access import Actor
+from tenants.models import Tenant
+
+_MOST_PEOPLE_SHOWN = 50
+
+
+@page(Scope.OPERATOR_READ)
+def tenants(request: HttpRequest, actor: Actor) -> Page:
+    return Page(
+        "operator/tenants.html", {"accounts": listing(request, Tenant.objects.order_by("pk"), describe_tenants)}
+    )
+
+
+@page(Scope.OPERATOR_READ)
+def tenant(request: HttpRequest, actor: Actor, slug: str) -> Page:
+    row = queries.tenant_named(slug)
+    [account] = describe_tenants([row])
+    members = queries.members().filter(tenant=row)
+    guarantees = {pool.pk: account.quota.guarantee_gpus_by_pool.get(pool.pk, 0) for pool in pools()}
+    context = {
+        "account": account,
+        "default_guarantee_gpus": guarantees.pop("default", 0),
+        "other_guarantees": list(guarantees.items()),
+        "members": members[:_MOST_PEOPLE_SHOWN],
+        "member_count": members.count(),
+        "invitations": queries.invitations(row).order_by("pk")[:_MOST_PEOPLE_SHOWN],
+        "roles": ROLE_MEANINGS,
+        "transfers": listing(request, ledger().filter(tenant=row).select_related("usage")),
+    }
+    return Page("operator/tenant.html", context)

@@ -1,0 +1,46 @@
+from django.http import HttpRequest
+
+from billing.queries import balance, spend_by_day
+from frontend.pages.declare import Page, page
+from frontend.pages.deploy import offers_on_sale, usual_offer
+from gpuaas.protocol.billing import Balance
+from gpuaas.protocol.tenants import Scope
+from gpuaas.protocol.workloads import WorkloadFilter
+from provisioning.catalog.queries import templates
+from provisioning.scheduling.queries import describe_quota
+from provisioning.workloads import queries
+from tenants.access import Actor
+
+_SHOWN = 8
+_MS_PER_HOUR = 3_600_000
+
+
+def _runway_ms(funds: Balance) -> int | None:
+    """How long the balance lasts at today's burn."""
+    if funds.burn_micros_per_hour == 0 or funds.balance_micros <= 0:
+        return None
+    return funds.balance_micros * _MS_PER_HOUR // funds.burn_micros_per_hour
+
+
+@page(Scope.BILLING_READ)
+def overview(request: HttpRequest, actor: Actor) -> Page:
+    funds, spend = balance(actor.tenant), list(spend_by_day(30).values())
+    context = {
+        "balance": funds,
+        "runway_ms": _runway_ms(funds),
+        "quota": describe_quota(actor.tenant),
+        "today_micros": spend[-1],
+        "period_micros": sum(spend),
+    }
+    if Scope.WORKLOADS_READ in actor.scopes:
+        active, ended = (queries.workloads(WorkloadFilter(active=each)).order_by("-pk") for each in (True, False))
+        offers = offers_on_sale()
+        context |= {
+            "active": queries.describe_workloads(active[:_SHOWN]),
+            "active_count": active.count(),
+            "ended": queries.describe_workloads(ended[: _SHOWN // 2]),
+            "offers": offers,
+            "usual_offer": usual_offer(offers),
+            "templates": templates()[:_SHOWN],
+        }
+    return Page("tenant/overview.html", context)

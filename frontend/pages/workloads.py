@@ -1,0 +1,56 @@
+from django.http import HttpRequest, StreamingHttpResponse
+
+from frontend.pages.declare import Page, page
+from frontend.pages.listing import chosen, listing
+from gpuaas.protocol.tenants import Scope
+from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
+from provisioning.workloads import queries
+from provisioning.workloads.following import stream_log
+from tenants.access import Actor
+
+_MOST_SHOWN = 100  # events and runs, the newest ones; the API pages through all of them
+
+
+def _list_context(request: HttpRequest) -> dict[str, object]:
+    wanted = chosen(WorkloadFilter, request)
+    return {
+        "workloads": listing(request, queries.workloads(wanted), queries.describe_workloads),
+        "wanted": wanted,
+        "is_filtered": wanted != WorkloadFilter(),
+        "states": list(State),
+    }
+
+
+@page(Scope.WORKLOADS_READ)
+def workloads(request: HttpRequest, actor: Actor) -> Page:
+    return Page("tenant/workloads.html", _list_context(request))
+
+
+@page(Scope.OPERATOR_READ)
+def all_workloads(request: HttpRequest, actor: Actor) -> Page:
+    return Page("operator/workloads.html", _list_context(request))
+
+
+@page(Scope.WORKLOADS_READ)
+def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
+    row = queries.get_workload(workload_id)
+    context = {
+        "workload": queries.describe_workload(row),
+        "offer_name": row.offer.name,
+        "sizes": row.shape,
+        "total_micros_per_hour": row.price_micros_per_hour * row.gpus * row.nodes,
+        "todays_price_micros_per_hour": row.offer.price_micros_per_hour,
+        "has_ended": row.state in FINAL,
+        "controls": Scope.WORKLOADS_WRITE in actor.scopes and queries.may_control(row, actor),
+        "events": queries.events(row).reverse()[:_MOST_SHOWN],
+        "runs": queries.describe_runs(queries.runs(row).reverse()[:_MOST_SHOWN]),
+    }
+    return Page("workload/page.html", context, inline_styles=True)
+
+
+@page(Scope.WORKLOADS_READ)
+def download_log(request: HttpRequest, actor: Actor, workload_id: str) -> StreamingHttpResponse:
+    """A link cannot send the header that names the tenant, so it cannot lead to the API itself."""
+    row = queries.get_workload(workload_id)
+    headers = {"Content-Disposition": f'attachment; filename="{row.pk}.log"'}
+    return StreamingHttpResponse(stream_log(row, LogOptions()), "text/plain; charset=utf-8", headers=headers)

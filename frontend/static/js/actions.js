@@ -1,0 +1,78 @@
+// Every write of the dashboard. A form, button or select declares one with attributes:
+//
+//   data-api="POST keys"     the route; a form's controls, or a select's own value, are the body
+//   data-body='{"a": 1}'     a button's body
+//   data-confirm="Revoke?"   ask first; data-consequence says what follows, and data-verb names the button
+//   data-reveal="key"        show this secret of the reply, with data-reveal-title and data-reveal-text
+//   data-then="/t/{slug}"    go there, with fields of the reply filled in; otherwise the page refreshes in place
+//   data-done="Saved."       say so
+import { call, newIdempotencyKey, Problem } from "./api.js";
+import { readBody } from "./body.js";
+import { confirm, reveal } from "./dialogs.js";
+import { on } from "./events.js";
+import { refresh } from "./live.js";
+import { clearProblem, showProblem } from "./problems.js";
+import { toast } from "./toasts.js";
+
+const busy = new WeakSet();
+const attempts = new WeakMap();
+
+/** The same request keeps its key until it succeeds, so trying again after a lost reply does nothing twice. */
+function idempotencyKey(element, request) {
+  if (attempts.get(element)?.request !== request) attempts.set(element, { request, key: newIdempotencyKey() });
+  return attempts.get(element).key;
+}
+
+async function send(element, read, refuse) {
+  if (busy.has(element)) return;
+  const action = { ...element.dataset }; // a refresh may change the element while we wait
+  if (action.confirm && !(await confirm(action))) return putBack(element);
+  busy.add(element);
+  element.setAttribute("aria-busy", "true");
+  try {
+    const body = read();
+    const reply = await call(action.api, body, idempotencyKey(element, action.api + JSON.stringify(body)));
+    if (action.then) {
+      // It stays busy while the next page loads, so a second click cannot launch a second workload.
+      return location.assign(action.then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(reply[name])));
+    }
+    attempts.delete(element);
+    finish(element, action, reply);
+  } catch (error) {
+    refuse(error instanceof Problem ? error : new Problem({ detail: String(error) }));
+  }
+  busy.delete(element);
+  element.removeAttribute("aria-busy");
+  refresh();
+}
+
+/** A select shows its new value before anything is sent. */
+function putBack(element) {
+  for (const option of element.options ?? []) option.selected = option.defaultSelected;
+}
+
+function finish(element, action, reply) {
+  if (element instanceof HTMLFormElement) clearProblem(element);
+  element.closest("dialog")?.close();
+  if (reply[action.reveal]) reveal(action.revealTitle, action.revealText, reply[action.reveal]);
+  else if (action.done) toast(action.done, "good");
+}
+
+on("submit", "form[data-api]", (form, event) => {
+  event.preventDefault();
+  send(form, () => readBody(form), (problem) => showProblem(form, problem)?.focus());
+});
+
+on("click", "button[data-api]", (button) => {
+  send(button, () => JSON.parse(button.dataset.body ?? "{}"), (problem) => toast(problem.message, "bad"));
+});
+
+on("change", "select[data-api]", (select) => {
+  send(select, () => ({ [select.name]: select.value }), (problem) => {
+    putBack(select);
+    toast(problem.message, "bad");
+  });
+});
+
+// The Back button can restore a page as it was left: busy, and with no socket.
+addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -1,0 +1,61 @@
+// Reads a form into the strictly typed JSON that the API takes. A control's data-type names its reader.
+import { Problem } from "./api.js";
+import { toWords } from "./shell.js";
+
+const DAY_MS = 86_400_000;
+
+/** Moves the decimal point in the text itself, so that no amount passes through a float. */
+function scaled(text, digits) {
+  const [, sign, whole, fraction = ""] = /^(-?)(\d*)(?:\.(\d*))?$/.exec(text) ?? [];
+  if (!whole && !fraction) throw new Error(digits ? "Write a plain number, such as 2.50." : "Write a whole number.");
+  if (fraction.length > digits) throw new Error(digits ? `Use at most ${digits} decimals.` : "Write a whole number.");
+  const value = Number(sign + whole + fraction.padEnd(digits, "0"));
+  if (!Number.isSafeInteger(value)) throw new Error("This number is too large.");
+  return value;
+}
+
+function variables(text) {
+  const lines = text.split("\n").filter((line) => line.trim());
+  return Object.fromEntries(
+    lines.map((line) => {
+      const at = line.indexOf("=");
+      if (at < 1) throw new Error("Write one NAME=value on each line.");
+      return [line.slice(0, at).trim(), line.slice(at + 1)];
+    }),
+  );
+}
+
+const READERS = {
+  text: (text) => text,
+  integer: (text) => scaled(text, 0),
+  decimal: (text) => scaled(text, 3) / 1000,
+  milli: (text) => scaled(text, 3),
+  micros: (text) => scaled(text, 6),
+  gib: (text) => Math.round((scaled(text, 3) * 1024) / 1000),
+  "days-ahead": (text) => new Date(Date.now() + scaled(text, 0) * DAY_MS).toISOString(),
+  command: toWords,
+  variables,
+};
+
+/** An empty control is left out, so that the API's default holds, unless it had a value that is being cleared. */
+export function readBody(form) {
+  const body = {};
+  const errors = [];
+  for (const control of form.elements) {
+    const { name, type, checked } = control;
+    if (!name || control.disabled || (type === "radio" && !checked)) continue;
+    if (type === "checkbox") {
+      body[name] = control.dataset.type === "list" ? [...(body[name] ?? []), ...(checked ? [control.value] : [])] : checked;
+      continue;
+    }
+    const text = control.value.trim();
+    if (!text && (type === "radio" || !control.defaultValue)) continue;
+    try {
+      body[name] = READERS[control.dataset.type ?? "text"](text);
+    } catch (error) {
+      errors.push({ field: name, message: error.message });
+    }
+  }
+  if (errors.length) throw new Problem({ detail: errors[0].message, errors });
+  return body;
+}

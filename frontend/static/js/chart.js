@@ -1,0 +1,69 @@
+// One measure over time, drawn by uPlot in a <figure> with a [data-plot] and a [data-reading].
+
+const HEIGHT = 150;
+const SHORTEST_SPAN_S = 30; // or the first two samples would be stretched across the whole width
+const FONT = "11px Inter, sans-serif";
+const DAY_S = 86_400;
+
+const time = (options) => new Intl.DateTimeFormat("en-US", { hourCycle: "h23", ...options });
+const SECONDS = time({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
+const MINUTES = time({ hour: "2-digit", minute: "2-digit" });
+const DAYS = time({ month: "short", day: "numeric" });
+
+export class Chart {
+  /** `scale` has `axis(value)` and `reading(value)` to write values, and `top()`: the axis' end, or null to fit. */
+  constructor(figure, scale) {
+    this.figure = figure;
+    this.scale = scale;
+    const area = figure.querySelector("[data-plot]");
+    this.plot = new uPlot(this.options(area), [[], []], area);
+    new ResizeObserver(() => this.plot.setSize({ width: area.clientWidth, height: HEIGHT })).observe(area);
+    document.addEventListener("themechange", () => this.plot.redraw());
+  }
+
+  show(times, values) {
+    this.figure.dataset.points = values.filter((value) => value !== null).length;
+    this.plot.setData([times, values]);
+    this.read(this.plot.cursor.idx);
+  }
+
+  /** The value under the pointer, or else the latest. */
+  read(pointed) {
+    const [times, values] = this.plot?.data ?? [[], []];
+    const value = values[pointed ?? values.length - 1];
+    const when = times[pointed] ? SECONDS.format(times[pointed] * 1000) : "";
+    this.figure.querySelector("[data-reading]").textContent = value == null ? "–" : this.scale.reading(value);
+    this.figure.querySelector("[data-when]").textContent = when;
+  }
+
+  options(area) {
+    // A canvas cannot read light-dark(), so the style sheet resolves our colours through these properties.
+    const colour = (property) => () => getComputedStyle(area)[property];
+    const wash = () => colour("color")().replace("rgb(", "rgba(").replace(")", ", 0.12)");
+    const axis = { font: FONT, stroke: colour("caretColor"), ticks: { show: false }, gap: 6 };
+    return {
+      width: area.clientWidth,
+      height: HEIGHT,
+      padding: [8, 14, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, drag: { x: false }, sync: { key: "charts" }, points: { size: 7, fill: colour("color") } },
+      hooks: { setCursor: [(plot) => this.read(plot.cursor.idx)] },
+      scales: {
+        x: { range: ({ data: [times] }) => (times.length ? [Math.min(times[0], times.at(-1) - SHORTEST_SPAN_S), times.at(-1)] : [null, null]) },
+        y: { range: (_, low, high) => [0, this.scale.top() ?? uPlot.rangeNum(0, high || 1, 0.15, true)[1]] },
+      },
+      axes: [
+        {
+          ...axis, size: 26, space: 80, grid: { show: false },
+          values: (_, ticks, index, space, step) => ticks.map((at) => (step < 60 ? SECONDS : step < DAY_S ? MINUTES : DAYS).format(at * 1000)),
+        },
+        {
+          ...axis, size: 48, grid: { stroke: colour("outlineColor"), width: 1 },
+          splits: (_, index, low, high) => [0, high / 2, high],
+          values: (_, ticks) => ticks.map(this.scale.axis),
+        },
+      ],
+      series: [{}, { stroke: colour("color"), fill: wash, width: 1.75, points: { show: false } }],
+    };
+  }
+}

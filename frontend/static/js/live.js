@@ -1,0 +1,68 @@
+// Keeps a page current. The socket only hints that something changed; htmx then fetches the page again, and each
+// element with data-live and an id is morphed into its fresh copy.
+import { morph } from "./morph.js";
+import { keepSocket } from "./socket.js";
+import { localiseTimes } from "./times.js";
+
+const PAUSE_MS = 500; // between refreshes: a burst of news costs two requests, not one each
+const GONE = [401, 403, 404];
+
+/** Events: "connected", "refreshed", and each topic of the socket, with the message as `detail`. */
+export const news = new EventTarget();
+
+let wanted = false;
+let refreshing = false;
+
+export async function refresh() {
+  wanted = true;
+  if (refreshing || document.hidden || !document.querySelector("[data-live]")) return;
+  refreshing = true;
+  while (wanted && !document.hidden) {
+    wanted = false;
+    // A failure needs no answer: the socket is down too, and its return refreshes.
+    await htmx.ajax("GET", location.pathname + location.search, { source: "#refresher", swap: "live" }).catch(() => {});
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+  }
+  refreshing = false;
+}
+
+function swapLiveRegions(style, target, page) {
+  if (style !== "live") return false;
+  localiseTimes(page);
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const shown = document.getElementById(fresh.id);
+    if (shown) morph(shown, fresh);
+  }
+  news.dispatchEvent(new Event("refreshed"));
+  return [];
+}
+
+export function goLive() {
+  if (!window.htmx) return;
+  htmx.defineExtension("live", { handleSwap: swapLiveRegions });
+  // The page is no longer ours to see. Loading it afresh shows why, or the sign-in form.
+  document.addEventListener("htmx:responseError", ({ detail }) => GONE.includes(detail.xhr.status) && location.reload());
+  document.addEventListener("visibilitychange", () => wanted && refresh());
+
+  const path = document.body.dataset.socket;
+  if (!path) return;
+  const offline = document.getElementById("offline");
+  let leaving = false;
+  addEventListener("beforeunload", () => (leaving = true));
+  keepSocket(path, {
+    onOpen() {
+      offline.hidden = true;
+      leaving = false;
+      news.dispatchEvent(new Event("connected"));
+    },
+    onMessage(message) {
+      if (message.topic === "changed") refresh();
+      news.dispatchEvent(new CustomEvent(message.topic, { detail: message }));
+    },
+    onClose() {
+      if (leaving) return;
+      offline.hidden = false;
+      refresh();
+    },
+  });
+}

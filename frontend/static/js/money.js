@@ -1,0 +1,6 @@
+/** A price in micros, never rounded. Intl takes the decimal as text, so it does not pass through a float. */
+export function price(micros, currency) {
+  const digits = String(micros).padStart(7, "0");
+  const format = new Intl.NumberFormat("en", { style: "currency", currency, maximumFractionDigits: 6 });
+  return format.format(`${digits.slice(0, -6)}.${digits.slice(-6)}`);
+}

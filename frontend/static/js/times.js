@@ -1,0 +1,24 @@
+// The server writes times in UTC. This rewrites them in the reader's zone, and keeps "5 min ago" true.
+const FULL = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+const CLOCK = new Intl.DateTimeFormat("en-US", {
+  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
+});
+const UNITS = [["d", 86_400], ["h", 3600], ["min", 60]];
+
+function relative(moment) {
+  const seconds = (Date.now() - moment) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+  if (!unit) return "just now";
+  return seconds > 0 ? `${Math.floor(seconds / size)} ${unit} ago` : `in ${Math.round(-seconds / size)} ${unit}`;
+}
+
+export function localiseTimes(root) {
+  for (const time of root.querySelectorAll("time[datetime]")) {
+    const moment = new Date(time.dateTime);
+    time.title = FULL.format(moment);
+    time.textContent = "relative" in time.dataset ? relative(moment) : CLOCK.format(moment);
+  }
+}
+
+localiseTimes(document);
+setInterval(() => localiseTimes(document), 30_000);

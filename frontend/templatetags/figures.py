@@ -1,0 +1,115 @@
+"""How amounts, sizes and times are written for people."""
+
+import shlex
+from collections.abc import Mapping
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from gpuaas.common import clock
+from gpuaas.common.money import as_decimal, format_money
+
+register = template.Library()
+
+_UNITS_S = [("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)]
+
+
+@register.filter
+def money(micros: int) -> str:
+    return format_money(micros)
+
+
+@register.filter
+def cost(micros: int) -> str:
+    """With four decimals, at which a few seconds of use can be seen."""
+    return format_money(micros, digits=4)
+
+
+@register.filter
+def exact(micros: int) -> str:
+    return format_money(micros, digits=6)
+
+
+@register.filter
+def price(micros: int) -> str:
+    """Never rounded: with as many decimals as it has."""
+    decimals = len(f"{micros % 1_000_000:06d}".rstrip("0"))
+    return format_money(micros, digits=max(decimals, 2) if decimals else None)
+
+
+@register.filter
+def amount(micros: int | None) -> str:
+    """As it is typed into a field."""
+    return "" if micros is None else f"{as_decimal(micros).normalize():f}"
+
+
+@register.filter
+def number(value: float) -> str:
+    return f"{value:.3f}".rstrip("0").rstrip(".")
+
+
+@register.filter
+def cores(cpu_milli: int) -> str:
+    return number(cpu_milli / 1000)
+
+
+@register.filter
+def gib(mib: int) -> str:
+    """As it is typed into a field: three decimals are enough to give the same MiB back."""
+    return number(mib / 1024)
+
+
+@register.filter
+def size(mib: float) -> str:
+    if mib < 1024:
+        return f"{mib:.0f} MiB"
+    value, unit = (mib / 1024, "GiB") if mib < 1024**2 else (mib / 1024**2, "TiB")
+    return f"{number(round(value, 1 if value < 10 else 0))} {unit}"
+
+
+@register.filter
+def duration(ms: int) -> str:
+    """In its two largest units."""
+    left_s, parts = ms // 1000, []
+    for unit, size_s in _UNITS_S:
+        count, left_s = divmod(left_s, size_s)
+        if count or parts:
+            parts.append(f"{count:,} {unit}")
+    return " ".join(parts[:2]) or "0 s"
+
+
+@register.filter
+def at(moment: datetime) -> SafeString:
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{moment:%b} {moment.day}, {moment:%X}")
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    elapsed_s = (clock.now() - moment).total_seconds()
+    text = "just now"
+    for unit, size_s in _UNITS_S[:-1]:
+        if abs(elapsed_s) >= size_s:
+            count = abs(elapsed_s) / size_s
+            text = f"{int(count)} {unit} ago" if elapsed_s > 0 else f"in {round(count)} {unit}"
+            break
+    return format_html('<time datetime="{}" data-relative>{}</time>', moment.isoformat(), text)
+
+
+@register.filter
+def command_line(words: list[str]) -> str:
+    return shlex.join(words)
+
+
+@register.filter
+def variables(env: Mapping[str, str]) -> str:
+    return "\n".join(f"{name}={value}" for name, value in env.items())
+
+
+@register.filter
+def pairs(detail: Mapping[str, object]) -> str:
+    def written(value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    return " · ".join(f"{name}: {written(value)}" for name, value in detail.items() if value not in ("", None))

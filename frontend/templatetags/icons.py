@@ -1,0 +1,51 @@
+"""Line icons on a 20 × 20 grid."""
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+register = template.Library()
+
+_RING = "M2.5 10a7.5 7.5 0 1 0 15 0a7.5 7.5 0 1 0-15 0"
+_PATHS = {
+    "alert": "M10 3 18 16.5H2zM10 8.5v3.5M10 14.4v.1",
+    "audit": "M5 2.5h10v15H5zM8 6.5h4M8 10h4M8 13.5h2",
+    "catalog": "M3 3h6.5l8 8-6.5 6.5-8-8zM6.7 6.7v.1",
+    "chart": "M3 3v14h14M6.5 12.5l3-4 3 2.5 4-5.5",
+    "check": "M4 10.5l4 4 8-9",
+    "code": "M6.5 6l-4 4 4 4M13.5 6l4 4-4 4M11.2 4 8.8 16",
+    "copy": "M7 7h10v10H7zM13 7V3H3v10h4",
+    "download": "M10 3v10M6 9l4 4 4-4M3.5 17h13",
+    "events": f"{_RING}M10 6v4l2.5 2",
+    "fleet": "M3 3.5h14v5H3zM3 11.5h14v5H3zM6 6h.1M6 14h.1",
+    "gpu": "M5 5h10v10H5zM8.5 8.5h3v3h-3zM8 2v3M12 2v3M8 15v3M12 15v3M2 8h3M2 12h3M15 8h3M15 12h3",
+    "info": f"{_RING}M10 9.5v4M10 6.5v.1",
+    "keys": "M3 13.5a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M9 11l7.5-7.5M14 6l2.5 2.5",
+    "launch": "M11 2 4 11.5h5.5L9 18l7-9.5h-5.5z",
+    "logs": "M3.5 5h13M3.5 10h9M3.5 15h11",
+    "members": "M4.5 6.5a3 3 0 1 0 6 0a3 3 0 1 0-6 0M2 16.5c.5-5.5 10.5-5.5 11 0M13.5 4c2.5 1 2.5 4 0 5"
+    "M15.5 12.7c1.5.6 2.3 2 2.5 3.8",
+    "menu": "M3 5.5h14M3 10h14M3 14.5h14",
+    "more": "M4 10a.6.6 0 1 0 0-.1M9.4 10a.6.6 0 1 0 0-.1M14.8 10a.6.6 0 1 0 0-.1",
+    "next": "M8 5l5 5-5 5",
+    "overview": "M3 3h5.5v7H3zM11.5 3H17v4h-5.5zM3 13h5.5v4H3zM11.5 10H17v7h-5.5z",
+    "person": "M6.8 6.2a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0M3.8 17c.7-6 11.7-6 12.4 0",
+    "plus": "M10 4v12M4 10h12",
+    "runs": "M3.5 9a6.5 6.5 0 0 1 12.5-1.5M16.5 3.5v4h-4M16.5 11A6.5 6.5 0 0 1 4 12.5M3.5 16.5v-4h4",
+    "settings": "M3 6h7M14 6h3M3 14h3M10 14h7M10 6a2 2 0 1 0 4 0a2 2 0 1 0-4 0M6 14a2 2 0 1 0 4 0a2 2 0 1 0-4 0",
+    "sign-out": "M8 3.5H3.5v13H8M8 10h9M13.5 6.5 17 10l-3.5 3.5",
+    "start": "M6 4l10 6-10 6z",
+    "stop": "M5 5h10v10H5z",
+    "switch": "M6.5 7.5 10 4l3.5 3.5M6.5 12.5 10 16l3.5-3.5",
+    "tenants": "M4 17V3.5h8V17M12 8h4.5v9M2.5 17h15M7 7h2M7 10h2M7 13h2",
+    "terminal": "M4 5.5 8.5 10 4 14.5M10.5 15H16",
+    "theme": "M16.5 11.8A7 7 0 1 1 8.2 3.5a5.8 5.8 0 0 0 8.3 8.3z",
+    "trash": "M3.5 5.5h13M7.5 5.5V3h5v2.5M5 5.5 5.8 17h8.4L15 5.5",
+    "usage": "M4.5 16.5v-5M10 16.5v-13M15.5 16.5V8",
+    "workloads": "M10 2.5l7 3.7v7.6l-7 3.7-7-3.7V6.2zM3 6.2l7 3.8 7-3.8M10 10v7.5",
+}
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" viewBox="0 0 20 20" aria-hidden="true"><path d="{}"/></svg>', _PATHS[name])
