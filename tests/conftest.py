@@ -24,16 +24,7 @@ for _name in list(os.environ):
         del os.environ[_name]
 os.environ.update(django_settings(_folder, _postgres, _redis))
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-try:
-    django.setup()
-except ModuleNotFoundError as _missing:
-    # Until every installed app exists, the tests that need no Django run without it.
-    from django.utils.functional import empty
-
-    print(f"Running without Django: {_missing}")  # noqa: T201
-    del os.environ["DJANGO_SETTINGS_MODULE"]
-    settings._wrapped = empty
-    pytest_plugins.remove("tests.fixtures")
+django.setup()
 
 
 def pytest_unconfigure():

@@ -83,5 +83,5 @@ class Child:
             for raw in pipe:
                 if line := raw.decode(errors="replace").rstrip():
                     self.last_lines.append(line)
-                    if not self.program.quiet:
+                    if not self.program.quiet and not line.startswith(self.program.routine_prefixes):
                         console.relay(self.program.name, line)

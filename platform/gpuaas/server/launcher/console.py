@@ -16,4 +16,4 @@ def say(text: str) -> None:
 
 
 def relay(name: str, line: str) -> None:
-    say(f"{name:>10} | {line}")
+    say(f"{name:>12} | {line}")

@@ -31,4 +31,5 @@ class Program:
     cwd: Path | None = None
     inherited_fds: tuple[int, ...] = ()
     quiet: bool = False  # its output is shown only if it fails
+    routine_prefixes: tuple[str, ...] = ()  # lines that only say that all is well, and would bury the sign-in link
     may_finish: bool = False  # exit status 0 is final

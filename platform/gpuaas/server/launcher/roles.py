@@ -47,7 +47,8 @@ def web(env: Mapping[str, str], host: str, port: int) -> Program:
         f"--ws-max-size={_MAX_SOCKET_MESSAGE_BYTES}",
         f"--timeout-graceful-shutdown={_REQUEST_GRACE_S}",
     ]
-    return Program("web", argv, env)
+    # The launcher itself asks for /healthz before the server is ready.
+    return Program("web", argv, env, routine_prefixes=("ERROR django.request: Service Unavailable: /healthz",))
 
 
 def worker_name() -> str:
@@ -66,7 +67,7 @@ def worker(env: Mapping[str, str]) -> Program:
         "--without-mingle",
         "--without-heartbeat",
     ]
-    return Program("worker", argv, env)
+    return Program("worker", argv, env, routine_prefixes=("worker: Warm shutdown",))
 
 
 def beat_schedule(folder: DataFolder) -> Path:
@@ -98,5 +99,6 @@ def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:
         {**bare_environment(), **({"GPUAAS_JOIN_TOKEN": node.token} if node.token else {})},
         stop_signal=signal.SIGUSR1,  # unlike SIGTERM, it stops the agent's workloads too
         stop_timeout_s=15,
+        routine_prefixes=("Joined ", "Connected to "),
         may_finish=True,  # the operator removed the node
     )

@@ -1,0 +1,123 @@
+"""One demo install, through its life. Each test finds it running and leaves it running."""
+
+import json
+import os
+import signal
+import stat
+
+import httpx
+import psutil
+import pytest
+
+from tests.rigs.processes import family, survivors
+from tests.rigs.stack import Stack
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    closed_parent = tmp_path_factory.mktemp("closed")
+    closed_parent.chmod(0o700)
+    with Stack(data_dir=closed_parent / "data", env={"CLOUD_PASSWORD": "from-the-shell"}) as stack:
+        yield stack
+
+
+@pytest.fixture
+def api(stack):
+    return stack.client(next(iter(stack.demo["tenants"].values())))
+
+
+def launch(stack, api, command):
+    offer = stack.wait_for(
+        lambda: next((o for o in api.get("offers").json()["results"] if o["available"]), None), "an available offer"
+    )
+    response = api.post("workloads", json={"kind": "job", "offer": offer["id"], "gpus": 1, "command": command})
+    assert response.status_code == 201, response.text
+    path = f"workloads/{response.json()['id']}"
+    stack.wait_for(lambda: api.get(path).json()["state"] == "running", "the workload to run")
+    return path
+
+
+def test_the_first_start_prints_a_link_that_signs_in(stack):
+    with httpx.Client(follow_redirects=True, trust_env=False) as browser:
+        page = browser.get(stack.link)
+        assert page.status_code == 200
+        assert "gpuaas_session" in browser.cookies
+    assert stack.demo["url"] == stack.url
+    assert {"web", "worker", "beat", "postgres", "redis"} < set(stack.names)
+    assert "Traceback" not in stack.output
+
+
+def test_secrets_are_private_and_no_parent_folder_was_opened(stack):
+    for name in ("demo.json", "secrets.json", "run/settings.json", "redis/redis.conf"):
+        assert stat.S_IMODE((stack.data_dir / name).stat().st_mode) == 0o600, name
+    for folder in (stack.data_dir, stack.data_dir.parent):
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_no_secret_reaches_a_command_line_the_output_or_an_agent(stack):
+    agents = [psutil.Process(stack.pid(name)) for name in stack.names if name.startswith("node-")]
+    exposed = " ".join([*survivors(family(stack)), stack.output, *(str(agent.environ()) for agent in agents)])
+    assert agents
+    for secret in [*json.loads((stack.data_dir / "secrets.json").read_text()).values(), "from-the-shell"]:
+        assert secret not in exposed
+
+
+def test_everything_listens_on_loopback(stack):
+    pids = {process.pid for process in family(stack)}
+    listeners = [c for c in psutil.net_connections("tcp") if c.pid in pids and c.status == "LISTEN"]
+    assert {listener.laddr.ip for listener in listeners} == {"127.0.0.1"}
+
+
+def test_a_second_start_on_the_folder_is_refused_and_harms_nothing(stack):
+    web_pid = stack.pid("web")
+    second = stack.run("up", "--demo", "--port", str(stack.port))
+    assert second.returncode == 2
+    assert f"already running on the data folder {stack.data_dir} (process {stack.process.pid})" in second.stderr
+    assert stack.pid("web") == web_pid
+    assert stack.is_healthy()
+
+
+def test_commands_reach_the_running_install_and_pass_on_their_status(stack):
+    audit = stack.audit()
+    assert audit.returncode == 0, audit.stdout + audit.stderr
+    assert stack.run("manage", "shell", "-c", "raise SystemExit(7)").returncode == 7
+
+
+def test_a_killed_worker_is_restarted_and_leaves_no_pool(stack):
+    pool = stack.wait_for(psutil.Process(stack.pid("worker")).children, "the worker's pool")
+    stack.kill("worker")
+    assert not survivors(pool)
+
+
+@pytest.mark.parametrize("store", ["redis", "postgres"])
+def test_a_killed_store_is_restarted(stack, api, store):
+    stack.kill(store)
+    assert stack.wait_for(lambda: api.get("balance").status_code == 200, "the API to answer")
+
+
+def test_ctrl_c_leaves_nothing_and_the_next_start_keeps_the_data(stack, api):
+    # The subshell's sleep leaves the workload's session and its parent, and drops its environment.
+    path = launch(stack, api, ["sh", "-c", "(env -i setsid sleep 7654321 &); exec sleep 600"])
+    stack.wait_for(lambda: any(line.endswith("sleep 7654321") for line in survivors(family(stack))), "the stray")
+    processes = family(stack)
+
+    assert stack.stop() == 0
+    assert not survivors(processes)
+    assert stack.names == []
+
+    audit = stack.audit()
+    assert audit.returncode == 0, audit.stdout + audit.stderr
+    assert stack.names == []
+
+    stack.start()
+    assert api.get(path).status_code == 200
+
+
+def test_the_start_after_a_killed_launcher_recovers(stack, api):
+    children = [psutil.Process(stack.pid(name)) for name in stack.names]
+    os.kill(stack.pid("beat"), signal.SIGSTOP)  # one child that cannot stop by itself
+    assert stack.stop(signal.SIGKILL) == -signal.SIGKILL
+
+    stack.start()
+    assert not survivors(children)
+    assert api.get("balance").status_code == 200
