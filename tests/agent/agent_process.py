@@ -30,7 +30,8 @@ class AgentProcess:
             server.url,
         ]
         self._command += flags
-        self._env = {**os.environ, "GPUAAS_JOIN_TOKEN": TOKEN, **(env or {})}
+        # Cached bytecode halves the time of each of these many starts.
+        self._env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "GPUAAS_JOIN_TOKEN": TOKEN, **(env or {})}
 
     def run(self, *flags):
         return subprocess.run([*self._command, *flags], env=self._env, capture_output=True, text=True, timeout=60)
