@@ -123,6 +123,7 @@ class PodmanRig(Network):
         self.gpu_uuids = self.nvml.uuids
         self.agent_env = self.nvml.env
         self._forwarded = set()
+        self._service = None
         stack.callback(self._end_everything)
         (folder / "resolv.conf").write_text(f"nameserver {RESOLVER}\n")
         # Podman writes to these whatever its settings say.
@@ -253,14 +254,19 @@ class PodmanRig(Network):
             time.sleep(0.02)
 
     def _end_everything(self):
-        """Whatever is in the rig's network namespace was started through the rig."""
-        namespace = Path(f"/proc/{self.pid}/ns/net").readlink()
+        """Whatever is in the rig's mount namespace was started through the rig.
+
+        The network namespace would not tell: Podman's main thread is sometimes left in a container's.
+        """
+        if self._service:
+            self._service.kill()
+            self._service.wait()
+        namespace = Path(f"/proc/{self.pid}/ns/mnt").readlink()
+        assert namespace != Path("/proc/self/ns/mnt").readlink()
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if int(process.name) != self.pid and (process / "ns/net").readlink() == namespace:
+                if int(process.name) != self.pid and (process / "ns/mnt").readlink() == namespace:
                     os.kill(int(process.name), signal.SIGKILL)
-        if service := getattr(self, "_service", None):
-            service.wait()
 
 
 def busybox_layer():
