@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.urls import path
 
 import tenants.rest.views  # noqa: F401  (registers the `id` converter)
@@ -6,10 +8,12 @@ from frontend.live.tenant import OffersConsumer, TenantConsumer
 from frontend.live.terminal import TerminalConsumer
 from frontend.live.workload import WorkloadConsumer
 
-websocket_urlpatterns = [
-    path("ws/t/<id:slug>", TenantConsumer.as_asgi()),
-    path("ws/t/<id:slug>/offers", OffersConsumer.as_asgi()),
-    path("ws/t/<id:slug>/workloads/<id:workload_id>", WorkloadConsumer.as_asgi()),
-    path("ws/t/<id:slug>/workloads/<id:workload_id>/terminal", TerminalConsumer.as_asgi()),
-    path("ws/operator", OperatorConsumer.as_asgi()),
-]
+_CONSUMERS: dict[str, Any] = {
+    "ws/t/<id:slug>": TenantConsumer,
+    "ws/t/<id:slug>/offers": OffersConsumer,
+    "ws/t/<id:slug>/workloads/<id:workload_id>": WorkloadConsumer,
+    "ws/t/<id:slug>/workloads/<id:workload_id>/terminal": TerminalConsumer,
+    "ws/operator": OperatorConsumer,
+}
+
+websocket_urlpatterns = [path(route, consumer.as_asgi()) for route, consumer in _CONSUMERS.items()]

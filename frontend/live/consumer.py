@@ -116,10 +116,10 @@ class PageConsumer(AsyncJsonWebsocketConsumer):
         """A page has nothing to say: it writes through the API."""
         await self.close(JUNK)
 
-    async def send(self, text_data: str | None = None, bytes_data: bytes | None = None, close: Any = False) -> None:
+    async def send(self, *args: Any, **frame: Any) -> None:
         if not self.closed:
             with suppress(OSError):  # the browser has just left
-                await super().send(text_data, bytes_data)
+                await super().send(*args, **frame)
 
     async def close(self, code: int | bool | None = None, reason: str | None = None) -> None:
         if not self.closed:

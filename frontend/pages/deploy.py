@@ -22,9 +22,9 @@ def usual_offer(offers: list[Offer], wanted: str | None = None) -> Offer | None:
 
 
 def _usual_template(choices: list[Template], wanted: str | None, actor: Actor) -> Template | None:
-    """The one that is asked for, else the one that this person last launched, else the first instance."""
+    """The one that is asked for, else the one that this person last launched, else the first."""
     last = workloads().filter(owner=actor.user).order_by("pk").values_list("template", flat=True).last()
-    return min(choices, key=lambda each: (each.pk != wanted, each.pk != last, each.kind != "instance"), default=None)
+    return min(choices, key=lambda each: (each.pk != wanted, each.pk != last), default=None)
 
 
 @page(Scope.WORKLOADS_WRITE)

@@ -25,7 +25,7 @@ def _runway_ms(funds: Balance) -> int | None:
 @page(Scope.BILLING_READ)
 def overview(request: HttpRequest, actor: Actor) -> Page:
     funds, spend = balance(actor.tenant), list(spend_by_day(30).values())
-    context = {
+    context: dict[str, object] = {
         "balance": funds,
         "runway_ms": _runway_ms(funds),
         "quota": describe_quota(actor.tenant),

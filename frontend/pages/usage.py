@@ -23,7 +23,7 @@ class Bar:
 
 def _axis_top(micros: int) -> int:
     """A round amount at or above it, whose half is round too."""
-    step = 10 ** (len(str(micros)) - 1)
+    step: int = 10 ** (len(str(micros)) - 1)
     return max(_LOWEST_TOP_MICROS, next(step * each for each in (1, 2, 4, 6, 8, 10) if step * each >= micros))
 
 

@@ -16,7 +16,7 @@ _TONES = {
 _PASSING = {"queued", "provisioning", "starting", "stopping", "draining"}
 
 
-def _draw(name: str, **values: object) -> SafeString:
+def _draw(name: str, /, **values: object) -> SafeString:
     return render_to_string(f"components/{name}.html", values)
 
 

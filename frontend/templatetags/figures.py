@@ -72,7 +72,8 @@ def size(mib: float) -> str:
 @register.filter
 def duration(ms: int) -> str:
     """In its two largest units."""
-    left_s, parts = ms // 1000, []
+    left_s = ms // 1000
+    parts: list[str] = []
     for unit, size_s in _UNITS_S:
         count, left_s = divmod(left_s, size_s)
         if count or parts:

@@ -17,15 +17,10 @@ from tenants.access import Actor
 
 @page(Scope.OPERATOR_READ)
 def fleet(request: HttpRequest, actor: Actor) -> Page:
-    nodes = list(queries.nodes())
-    whole = FleetMap(queries.describe_nodes(nodes))
+    whole = FleetMap(queries.describe_nodes(queries.nodes()))
     context = {
         "map": whole,
-        "rows": listing(
-            request,
-            queries.nodes().filter(pk__in=whole.nodes),
-            lambda rows: [whole.row(whole.nodes[n.pk]) for n in rows],
-        ),
+        "rows": listing(request, queries.nodes(), lambda shown: whole.rows({each.pk for each in shown})),
         "pools": queries.pools(),
         "queued": workloads(WorkloadFilter(state=State.QUEUED)).count(),
         "proposed": offers().filter(state=OfferState.PROPOSED).count(),
@@ -37,4 +32,5 @@ def fleet(request: HttpRequest, actor: Actor) -> Page:
 @page(Scope.OPERATOR_READ)
 def node(request: HttpRequest, actor: Actor, node_id: str) -> Page:
     [described] = queries.describe_nodes([find(Node.objects.all(), pk=node_id)])
-    return Page("operator/node.html", {"node": described, "row": FleetMap([described]).row(described)})
+    [row] = FleetMap([described]).rows({described.id})
+    return Page("operator/node.html", {"node": described, "row": row})

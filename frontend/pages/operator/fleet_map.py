@@ -37,7 +37,7 @@ class Row:
 
 class FleetMap:
     def __init__(self, nodes: list[Node]) -> None:
-        self.nodes = {node.id: node for node in nodes}
+        self.nodes = sorted(nodes, key=lambda node: (node.pool, node.name))
         devices = [device for node in nodes for device in node.devices if device.present]
         held_milli: Counter[str] = Counter()
         for booking in (booking for node in nodes for device in node.devices for booking in device.bookings):
@@ -58,8 +58,12 @@ class FleetMap:
         self.utilization_percent = fmean(loads) if loads else None
         self.simulated = any(node.simulated for node in nodes)
 
-    def row(self, node: Node) -> Row:
-        return Row(node, [self._tile(device) for device in node.devices if device.present or device.bookings])
+    def rows(self, node_ids: set[str]) -> list[Row]:
+        return [
+            Row(node, [self._tile(device) for device in node.devices if device.present or device.bookings])
+            for node in self.nodes
+            if node.id in node_ids
+        ]
 
     def _tile(self, device: Device) -> Tile:
         booking = max(device.bookings, key=lambda each: each.gpu_milli, default=None)

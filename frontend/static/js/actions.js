@@ -2,7 +2,7 @@
 //
 //   data-api="POST keys"     the route; a form's controls, or a select's own value, are the body
 //   data-body='{"a": 1}'     a button's body
-//   data-confirm="Revoke?"   ask first; data-consequence says what follows, and data-verb names the button
+//   data-confirm="Revoke?"   ask first; data-consequence says what follows; data-verb and data-look make the button
 //   data-reveal="key"        show this secret of the reply, with data-reveal-title and data-reveal-text
 //   data-then="/t/{slug}"    go there, with fields of the reply filled in; otherwise the page refreshes in place
 //   data-done="Saved."       say so

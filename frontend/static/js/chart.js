@@ -44,7 +44,7 @@ export class Chart {
     return {
       width: area.clientWidth,
       height: HEIGHT,
-      padding: [8, 14, 0, 0],
+      padding: [8, 26, 0, 4],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "charts" }, points: { size: 7, fill: colour("color") } },
       hooks: { setCursor: [(plot) => this.read(plot.cursor.idx)] },

@@ -24,7 +24,8 @@ function ask(id, texts) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
-export async function confirm({ confirm: title, consequence, verb }) {
+export async function confirm({ confirm: title, consequence, verb, look = "destructive" }) {
+  document.querySelector('#confirm [value="yes"]').className = `button ${look}`;
   return (await ask("confirm", { title, consequence, verb })) === "yes";
 }
 
