@@ -1,0 +1,1 @@
+"""Usage, the ledger and balances. It knows stretches of use at a price, not workloads."""

@@ -1,0 +1,1 @@
+"""Users, tenants, roles, API keys, quotas and the audit log."""

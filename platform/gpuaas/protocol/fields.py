@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 MAX_GPUS = 1_000_000
 MAX_MICROS = 10**15
@@ -63,4 +63,3 @@ VariableName = Annotated[
     StringConstraints(max_length=128),
     _matching(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, not starting with a digit"),
 ]
-Micros = Annotated[int, Field(ge=0, le=MAX_MICROS)]

@@ -1,0 +1,104 @@
+"""GPU types, offers and launch templates, as the REST API has them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from gpuaas.protocol.fields import Image, Input, Name, Note, Slug
+from gpuaas.protocol.resource import Resource
+from gpuaas.protocol.spec import Command, Environment, Kind
+
+Mebibytes = Annotated[int, Field(ge=64, le=2**30)]
+Position = Annotated[int, Field(ge=0, le=1_000_000)]
+CpuMilli = Annotated[int, Field(ge=10, le=1_000_000)]
+# At most a million an hour, so that 30 days of the largest workload still fit a 64-bit column.
+Price = Annotated[int, Field(ge=0, le=10**12)]
+
+
+class GpuType(Resource):
+    id: str
+    name: str
+    model: str = Field(description="The name that NVML reports. It is how a node's GPUs get their type.")
+    memory_mib: int
+
+
+class GpuTypeDraft(Input):
+    id: Slug
+    name: Name
+    model: Name
+    memory_mib: Mebibytes
+
+
+class GpuTypeChange(Input):
+    name: Name | None = None
+    memory_mib: Mebibytes | None = None
+
+
+class Offer(Resource):
+    """Sizes and the price are for one unit."""
+
+    id: str
+    name: str
+    gpu_type: str
+    isolation: str = Field(description="`whole`, `mig` or `shared`.")
+    gpu_memory_mib: int
+    cpu_milli: int
+    memory_mib: int
+    disk_mib: int
+    price_micros_per_hour: int | None = Field(description="Null only while the offer is proposed.")
+    state: str = Field(description="`proposed`, `published` or `withdrawn`. Tenants see only published offers.")
+    available: int = Field(description="Units that are free now.")
+    most_per_node: int = Field(description="The most units that one node can hold.")
+    simulated: bool = Field(description="Whether the GPUs behind it are simulated.")
+
+
+class OfferDraft(Input):
+    id: Slug
+    name: Name
+    gpu_type: Slug
+    cpu_milli: CpuMilli
+    memory_mib: Mebibytes
+    disk_mib: Mebibytes
+    price_micros_per_hour: Price
+    published: bool = True
+
+
+class OfferChange(Input):
+    name: Name | None = None
+    cpu_milli: CpuMilli | None = None
+    memory_mib: Mebibytes | None = None
+    disk_mib: Mebibytes | None = None
+    price_micros_per_hour: Price | None = Field(None, description="For launches and starts from now on.")
+    published: bool | None = None
+
+
+class Template(Resource):
+    id: str
+    name: str
+    description: str
+    kind: str
+    image: str
+    command: list[str]
+    env: dict[str, str]
+    position: int = Field(description="The deploy page shows the lowest first.")
+
+
+class TemplateDraft(Input):
+    id: Slug
+    name: Name
+    description: Note = ""
+    kind: Kind = "instance"
+    image: Image
+    command: Command = []
+    env: Environment = Field({}, description="Every tenant can read these.")
+    position: Position = 100
+
+
+class TemplateChange(Input):
+    name: Name | None = None
+    description: Note | None = None
+    kind: Kind | None = None
+    image: Image | None = None
+    command: Command | None = None
+    env: Environment | None = None
+    position: Position | None = None

@@ -1,0 +1,170 @@
+"""Tenants, their people, keys and quotas, as the REST API has them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from gpuaas.protocol.fields import MAX_GPUS, Email, Input, Name, Note, Slug
+from gpuaas.protocol.resource import Moment, Resource
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    MEMBER = "member"
+    BILLING = "billing"
+    VIEWER = "viewer"
+
+
+class Scope(StrEnum):
+    WORKLOADS_READ = "workloads:read"
+    WORKLOADS_WRITE = "workloads:write"
+    BILLING_READ = "billing:read"
+    MEMBERS_READ = "members:read"
+    MEMBERS_WRITE = "members:write"
+    AUDIT_READ = "audit:read"
+    KEYS_READ = "keys:read"
+    KEYS_WRITE = "keys:write"
+    ACCOUNT_WRITE = "account:write"
+    OPERATOR_READ = "operator:read"
+    OPERATOR_WRITE = "operator:write"
+
+
+def _in_thousandths(gpus: float) -> float:
+    if round(gpus, 3) != gpus:
+        raise ValueError("must have at most three decimals")
+    return gpus
+
+
+Gpus = Annotated[float, Field(ge=0, le=MAX_GPUS), AfterValidator(_in_thousandths)]
+
+
+class User(Resource):
+    id: str
+    email: str
+
+
+class Tenant(Resource):
+    slug: str
+    name: str
+    created_at: datetime
+
+
+class Caller(Resource):
+    user: User
+    tenant: Tenant | None
+    role: str | None
+    scopes: list[str]
+
+
+class TenantDraft(Input):
+    name: Name
+    slug: Slug | None = Field(None, description="Made from the name by default. It cannot be changed.")
+
+
+class TenantChange(Input):
+    name: Name
+
+
+class Member(Resource):
+    id: str
+    user: User
+    role: str
+    created_at: datetime
+
+
+class MemberChange(Input):
+    role: Role
+
+
+class OperatorInvitationDraft(Input):
+    email: Email
+
+
+class InvitationDraft(OperatorInvitationDraft):
+    role: Role = Role.MEMBER
+
+
+class Invitation(Resource):
+    id: str
+    email: str
+    role: str
+    expires_at: datetime
+
+
+class NewInvitation(Invitation):
+    shown_once = ("link",)
+    emailed: bool
+    link: str | None = Field(description="To pass on yourself, when no mail server is set. Shown once.")
+
+
+class Acceptance(Input):
+    token: Note = Field(description="The last part of the invitation's link.")
+
+
+class ApiKeyDraft(Input):
+    name: Name
+    scopes: list[Scope] | None = Field(None, min_length=1, max_length=50, description="By default, all of yours.")
+    expires_at: Moment | None = Field(None, description="By default, never, or when the calling key expires.")
+
+
+class ApiKey(Resource):
+    id: str
+    name: str
+    hint: str = Field(description="The key's first characters.")
+    user: User
+    scopes: list[str]
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None = Field(description="To the minute.")
+    revoked_at: datetime | None
+
+
+class NewApiKey(ApiKey):
+    shown_once = ("key",)
+    key: str | None = Field(description="Shown once.")
+
+
+class AuditEntry(Resource):
+    id: str
+    at: datetime
+    tenant_slug: str | None
+    actor: str
+    api_key_id: str | None
+    action: str
+    target: str
+    detail: dict[str, Any]
+
+
+class Quota(Resource):
+    guarantee_gpus: float = Field(description="Held for the tenant, over all pools.")
+    limit_gpus: float = Field(description="The most that the tenant can use at once.")
+    weight: int = Field(description="The tenant's claim on GPUs that are guaranteed to nobody, against other tenants'.")
+    used_gpus: float
+    guarantee_gpus_by_pool: dict[str, float]
+
+
+class QuotaChange(Input):
+    guarantee_gpus: Gpus | None = None
+    limit_gpus: Gpus | None = None
+    weight: int | None = Field(None, ge=1, le=1_000_000)
+    pool: Slug = Field("default", description="The pool in which `guarantee_gpus` holds.")
+
+
+class TenantAccount(Tenant):
+    """A tenant as the operator sees it."""
+
+    quota: Quota
+    balance_micros: int
+    burn_micros_per_hour: int
+
+
+class Options(Resource):
+    signup_open: bool = Field(description="Whether anyone may make an account and a tenant.")
+    new_tenant_limit_gpus: float
+
+
+class OptionsChange(Input):
+    signup_open: bool | None = None
+    new_tenant_limit_gpus: Gpus | None = None

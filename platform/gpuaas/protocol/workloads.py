@@ -1,0 +1,135 @@
+"""Workloads, as the REST API has them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from gpuaas.protocol.fields import Input, Note, Slug
+from gpuaas.protocol.resource import Resource
+from gpuaas.protocol.spec import Kind
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    PROVISIONING = "provisioning"
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    STOPPED = "stopped"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TERMINATED = "terminated"
+
+
+FINAL = frozenset({State.SUCCEEDED, State.FAILED, State.TERMINATED})
+
+
+class Workload(Resource):
+    id: str
+    name: str
+    tenant: str
+    kind: str
+    state: str = Field(description=f"One of {', '.join(State)}. More may be added.")
+    reason: str = Field(description="Why it is in this state, in words.")
+    exit_code: int | None
+    owner: str
+    template: str | None
+    offer: str | None
+    gpu_type: str
+    gpus: int
+    nodes: int
+    pool: str
+    image: str
+    command: list[str]
+    env_names: list[str]
+    labels: dict[str, str]
+    grace_s: int
+    simulated: bool = Field(description="Whether it has run on simulated GPUs.")
+    price_micros_per_hour: int = Field(description="For one unit, as fixed at the last launch or start.")
+    cost_micros: int = Field(description="Over all its runs, up to now.")
+    billed_ms: int = Field(description="The time behind `cost_micros`.")
+    created_at: datetime
+    started_at: datetime | None = Field(description="Its first start.")
+    ended_at: datetime | None = Field(description="Its final end.")
+
+
+class WorkloadFilter(Input):
+    state: State | None = None
+    kind: Kind | None = None
+    active: bool | None = Field(None, description="True leaves out the final states; false keeps only them.")
+    search: Note | None = Field(None, description="A part of the name.")
+
+
+class Restart(Input):
+    """Leave both out to start it as it was. The price is today's."""
+
+    offer: Slug | None = None
+    gpus: int | None = Field(None, ge=1, le=1024)
+
+
+class OperatorStop(Input):
+    reason: Note = Field(min_length=1, description="The workload's owner sees it.")
+
+
+class Quote(Resource):
+    offer: str
+    gpus: int
+    nodes: int
+    pool: str
+    price_micros_per_hour: int = Field(description="For one unit.")
+    total_micros_per_hour: int
+    currency: str
+    starts_now: bool
+    reason: str = Field(description="Why it would wait, if it would.")
+
+
+class Event(Resource):
+    id: int
+    at: datetime
+    state: str
+    reason: str
+
+
+class Rank(Resource):
+    index: int
+    node: str
+    gpu_uuids: list[str]
+    exit_code: int | None
+
+
+class Run(Resource):
+    id: str
+    number: int
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    ranks: list[Rank]
+
+
+class LogOptions(Input):
+    follow: bool = Field(False, description="Keep streaming until the workload stops or ends.")
+    tail_bytes: int | None = Field(None, ge=0, le=2**40, description="Begin this far from the end.")
+
+
+class MetricsOptions(Input):
+    span: Literal["all", "recent"] = Field(
+        "all", description="`all` is the workload's whole life, thinned out with age. `recent` is the newest samples."
+    )
+
+
+class Sample(Resource):
+    """A null reading is unknown, not zero."""
+
+    at: datetime
+    gpu_utilization_percent: float | None = Field(description="The mean over the workload's GPUs.")
+    gpu_memory_used_mib: float | None = Field(description="The sum over the workload's GPUs.")
+    throughput: float | None = Field(description="As the workload reports it.")
+
+
+class Metrics(Resource):
+    simulated: bool
+    gpu_memory_mib: int
+    throughput_unit: str | None
+    samples: list[Sample]

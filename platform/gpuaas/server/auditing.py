@@ -1,0 +1,99 @@
+"""The rules that always hold, as queries for their breaches.
+
+They are SQL on purpose: they share no code with what they check.
+"""
+
+from django.db import connection, transaction
+
+_FINAL = "('succeeded', 'failed', 'terminated')"
+_ACTIVE = "('starting', 'running', 'stopping')"
+
+
+def _cost_until(column: str) -> str:
+    return f"div(price_micros_per_hour::numeric * units * extract(epoch FROM {column} - started_at) * 1000, 3600000)"
+
+
+RULES = {
+    "No GPU is overbooked.": """
+        SELECT format('GPU %s is booked for %s thousandths and %s MiB', d.uuid, sum(b.gpu_milli), sum(b.memory_mib))
+        FROM workloads_booking b JOIN fleet_device d ON d.id = b.device_id
+        GROUP BY d.id HAVING sum(b.gpu_milli) > 1000 OR sum(b.memory_mib) > d.memory_mib""",
+    "No two tenants share a GPU.": """
+        SELECT format('GPU %s has %s tenants', d.uuid, count(DISTINCT b.tenant_id))
+        FROM workloads_booking b JOIN fleet_device d ON d.id = b.device_id
+        GROUP BY d.id HAVING count(DISTINCT b.tenant_id) > 1""",
+    "A rank books its GPUs until it is released, and no longer.": """
+        SELECT format('%s has %s bookings', k.id, count(b.id))
+        FROM workloads_rank k LEFT JOIN workloads_booking b ON b.rank_id = k.id
+        GROUP BY k.id HAVING count(b.id) <> CASE WHEN k.released THEN 0 ELSE jsonb_array_length(k.gpu_uuids) END""",
+    "Each run was placed within its tenant's limit of that moment.": """
+        SELECT format('%s took its tenant to %s GPUs, over its limit of %s', id, used / 1000.0, limit_milli / 1000.0)
+        FROM (
+            SELECT id, limit_milli, change, sum(change) OVER (PARTITION BY tenant_id ORDER BY at, change, id) AS used
+            FROM workloads_run, LATERAL (VALUES (created_at, gpu_milli), (ended_at, -gpu_milli)) AS step (at, change)
+            WHERE at IS NOT NULL
+        ) AS steps WHERE change > 0 AND used > limit_milli""",
+    "A workload is starting, running or stopping exactly while it has a run.": f"""
+        SELECT format('%s is %s', w.id, w.state)
+        FROM workloads_workload w LEFT JOIN workloads_run r ON r.workload_id = w.id AND r.ended_at IS NULL
+        WHERE (w.state IN {_ACTIVE}) <> (r.id IS NOT NULL)
+           OR (w.state = 'stopping') <> (r.stop_by IS NOT NULL)
+           OR (w.state IN {_FINAL}) <> (w.ended_at IS NOT NULL)""",
+    "A workload's state is that of its last event.": """
+        SELECT format('%s is %s', w.id, w.state) FROM workloads_workload w
+        WHERE w.state IS DISTINCT FROM
+            (SELECT state FROM workloads_event WHERE workload_id = w.id ORDER BY id DESC LIMIT 1)""",
+    "A run is billed from its start to its end, without gaps, and never past its grace period.": """
+        SELECT format('%s ran from %s to %s, and is billed from %s to %s',
+                      coalesce(r.id, u.reference), r.started_at, r.ended_at, u.first, u.last)
+        FROM workloads_run r FULL JOIN (
+            SELECT reference, min(started_at) AS first, sum(ended_at - started_at) AS length,
+                   CASE WHEN bool_and(ended_at IS NOT NULL) THEN max(ended_at) END AS last
+            FROM billing_usagerecord GROUP BY reference
+        ) u ON u.reference = r.id
+        WHERE u.first IS DISTINCT FROM r.started_at
+           OR (r.started_at IS NOT NULL AND u.last IS DISTINCT FROM r.ended_at)
+           OR u.length <> u.last - u.first OR u.last > r.stop_by""",
+    "Each usage record's cost is price × units × time.": f"""
+        SELECT format('%s has %s micros posted', id, posted_micros) FROM billing_usagerecord
+        WHERE posted_micros <> {_cost_until("coalesce(ended_at, posted_until)")}""",
+    "The ledger holds each usage record's cost, once.": """
+        SELECT format('%s has %s micros posted, and %s in the ledger', u.id, u.posted_micros, coalesce(t.net, 0))
+        FROM billing_usagerecord u LEFT JOIN (
+            SELECT usage_id, tenant_id, sum(CASE credit WHEN 'revenue' THEN 1 ELSE -1 END * amount_micros) AS net
+            FROM billing_transfer GROUP BY 1, 2
+        ) t ON (t.usage_id, t.tenant_id) = (u.id, u.tenant_id)
+        WHERE u.posted_micros <> coalesce(t.net, 0)""",
+    "Each account's balance is the sum of its entries.": """
+        SELECT format('%s of %s is %s, and its entries sum to %s', book, tenant_id, balance_micros, net)
+        FROM billing_account FULL JOIN (
+            SELECT tenant_id, book, sum(change) AS net
+            FROM billing_transfer,
+                 LATERAL (VALUES (debit, -amount_micros), (credit, amount_micros)) AS leg (book, change)
+            GROUP BY 1, 2
+        ) AS entries USING (tenant_id, book) WHERE balance_micros IS DISTINCT FROM net""",
+    "The database's own guards are on.": """
+        SELECT format('The trigger %s is missing or off', name)
+        FROM unnest(ARRAY['ledger_append_only', 'ledger_keeps_balances', 'audit_append_only', 'no_overbooking']) AS name
+        WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgname = name AND tgenabled IN ('O', 'A'))""",
+    "Keys and tokens are stored only as digests.": """
+        SELECT format('A row of %s holds something else', source) FROM (
+            SELECT 'API keys', token_digest FROM tenants_apikey
+            UNION ALL SELECT 'invitations', token_digest FROM tenants_invitation
+            UNION ALL SELECT 'join tokens', token_digest FROM fleet_jointoken
+            UNION ALL SELECT 'nodes', credential_digest FROM fleet_node
+        ) AS secrets (source, stored) WHERE stored !~ '^[0-9a-f]{64}$'""",
+    "Only a demo has nodes that run tenants' code without isolation.": """
+        SELECT format('Node %s uses the process runtime', name) FROM fleet_node
+        WHERE runtime = 'process' AND NOT removed AND NOT EXISTS (SELECT FROM tenants_options WHERE demo)""",
+}
+
+
+def audit() -> dict[str, list[str]]:
+    """Each rule's breaches. Every rule is one statement, and so sees one instant of a server that is running."""
+    breaches = {}
+    with transaction.atomic(), connection.cursor() as cursor:
+        for rule, query in RULES.items():
+            cursor.execute(query)
+            breaches[rule] = [row[0] for row in cursor.fetchall()]
+    return breaches

@@ -1,0 +1,32 @@
+"""Django spools a whole request to disk before it looks at its size, so the limit has to come first."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from django.conf import settings
+
+from gpuaas.common.problems import problem
+
+Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+def limit_body(application: Application) -> Application:
+    async def limited(scope: Any, receive: Any, send: Any) -> None:
+        size = 0
+
+        async def counting() -> Any:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size <= settings.MAX_BODY_BYTES:
+                return message
+            detail = f"The body is larger than {settings.MAX_BODY_BYTES} bytes."
+            refusal = problem(413, "too_large", detail, {"body": detail})
+            headers = [(b"content-type", refusal["Content-Type"].encode())]
+            await send({"type": "http.response.start", "status": refusal.status_code, "headers": headers})
+            await send({"type": "http.response.body", "body": refusal.content})
+            return {"type": "http.disconnect"}
+
+        await application(scope, counting, send)
+
+    return limited

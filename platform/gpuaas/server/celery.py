@@ -1,0 +1,27 @@
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuaas.server.settings")
+
+_EVERY_S = {
+    "provisioning.scheduling.tasks.sweep": 2,
+    "provisioning.fleet.tasks.sweep": 2,
+    "provisioning.workloads.tasks.sweep": 5,
+    "provisioning.workloads.tasks.fold_samples": 10,
+    "billing.tasks.meter": 5,
+    "gpuaas.common.tasks.send_mail": 30,
+    "gpuaas.common.tasks.forget_replies": 600,
+    "gpuaas.server.tasks.forget_sessions": 3600,
+    **({"gpuaas.server.tasks.keep_demo_busy": 5} if settings.DEMO else {}),
+}
+
+app = Celery("gpuaas")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.set_default()  # `hints.wake` sends through it from any thread
+app.autodiscover_tasks()
+# Each expires when a few more are due, so that a worker that was away does not come back to a heap of them.
+app.conf.beat_schedule = {
+    task: {"task": task, "schedule": every_s, "options": {"expires": 3 * every_s}} for task, every_s in _EVERY_S.items()
+}

@@ -1,0 +1,1 @@
+"""What `gpuaas up --demo` adds: simulated nodes, sample tenants, and programs that run without a GPU."""

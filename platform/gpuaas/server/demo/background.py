@@ -1,0 +1,38 @@
+"""The simulated tenants, which launch real jobs so that the fleet is never still."""
+
+import random
+from contextlib import suppress
+
+from billing.operations.funds import grant_credit
+from billing.queries import balance
+from gpuaas.common.errors import Refusal
+from gpuaas.protocol.billing import Grant
+from gpuaas.protocol.spec import WorkloadSpec
+from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.server.demo import cast
+from provisioning.workloads.models import Workload
+from provisioning.workloads.operations.lifecycle import launch_workload
+from tenants.access import Actor
+from tenants.models import Member, User
+
+_TOP_UP_MICROS = 100_000_000
+
+
+def keep_busy() -> None:
+    members = Member.objects.filter(user__email=cast.BACKGROUND_EMAIL).select_related("tenant", "user")
+    actors = {member.tenant.slug: Actor(member.user, member) for member in members}
+    active = Workload.objects.filter(tenant__slug__in=actors).exclude(state__in=[State.STOPPED, *FINAL])
+    present = set(active.values_list("tenant__slug", "name"))
+    for job in cast.BACKGROUND_JOBS:
+        if job.tenant in actors and (job.tenant, job.name) not in present:
+            with suppress(Refusal):  # the visitor is the operator, and may have withdrawn the offer or the quota
+                _launch(job, actors[job.tenant])
+
+
+def _launch(job: cast.BackgroundJob, actor: Actor) -> None:
+    if balance(actor.tenant).balance_micros < _TOP_UP_MICROS:
+        operator = Actor(User.objects.get(email=cast.OPERATOR_EMAIL))
+        grant_credit(actor.tenant, Grant(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
+    command = cast.program("train", "--steps", str(random.randint(90, 400)))
+    spec = WorkloadSpec(template="demo-job", name=job.name, offer=job.offer, gpus=job.gpus, command=command)
+    launch_workload(spec, actor=actor)

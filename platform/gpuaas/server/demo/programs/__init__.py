@@ -1,0 +1,1 @@
+"""Small real programs for the demo's templates. They pace themselves, and take little of a CPU."""

@@ -1,0 +1,129 @@
+"""Fills an empty demo through the product's own operations. Later starts keep whatever the visitor has changed."""
+
+import json
+import os
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import Value
+from django.db.models.functions import Concat
+
+from billing.operations.funds import grant_credit
+from gpuaas.common.errors import Refusal
+from gpuaas.protocol.billing import Grant
+from gpuaas.protocol.catalog import GpuTypeDraft, OfferDraft
+from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
+from gpuaas.server.demo import cast
+from provisioning.catalog import operations as catalog
+from provisioning.catalog.models import Template
+from provisioning.fleet.models import Node
+from provisioning.fleet.operations.joining import create_join_token
+from tenants.access import Actor
+from tenants.authentication import actor_for_key
+from tenants.models import Member, Tenant, User
+from tenants.operations.keys import create_key
+from tenants.operations.quotas import change_quota
+from tenants.operations.tenants import create_tenant
+from tenants.queries import memberships
+
+_CPUS, _MEMORY_GIB, _DISK_GIB = 12, 120, 200  # for each simulated GPU
+_NODES = {f"{card.id}-{number}": card for card in cast.CARDS for number in range(1, cast.NODES_PER_CARD + 1)}
+
+
+def seed_demo() -> Actor:
+    user, is_new = User.objects.get_or_create(email=cast.OPERATOR_EMAIL, defaults={"is_operator": True})
+    operator = Actor(user)
+    if is_new:
+        _seed_catalog(operator)
+        background = User.objects.create(email=cast.BACKGROUND_EMAIL)
+        for person in (user, background):
+            person.set_unusable_password()
+            person.save()
+        for slug, name in cast.VISITOR_TENANTS.items():
+            _seed_tenant(slug, name, admin=user, operator=operator)
+        for slug, name in cast.BACKGROUND_TENANTS.items():
+            _seed_tenant(slug, name, admin=background, operator=operator)
+    _write_keys(operator, settings.DATA_DIR / "demo.json")
+    return operator
+
+
+def node_launches(operator: Actor) -> list[dict[str, object]]:
+    """How the launcher starts each node's agent."""
+    known = _known_nodes()
+    sizes = {"--cpus": _CPUS, "--memory-gib": _MEMORY_GIB, "--disk-gib": _DISK_GIB}
+    return [
+        {
+            "name": name,
+            "token": None if name in known else create_join_token("default", actor=operator).token,
+            "args": [
+                "--runtime=process",
+                f"--simulate={cast.GPUS_PER_NODE}x{card.model}:{card.memory_mib}",
+                *(f"{flag}={size * cast.GPUS_PER_NODE}" for flag, size in sizes.items()),
+            ],
+        }
+        for name, card in _NODES.items()
+        if not known.get(name)
+    ]
+
+
+def nodes_have_joined() -> bool:
+    return _known_nodes().keys() >= _NODES.keys()
+
+
+def _known_nodes() -> dict[str, bool]:
+    """Whether each was removed."""
+    return dict(Node.objects.filter(hostname__in=_NODES).order_by("pk").values_list("hostname", "removed"))
+
+
+def _seed_catalog(operator: Actor) -> None:
+    Template.objects.update(
+        description=Concat("description", Value(" The demo pulls no image: you get a plain shell."))
+    )
+    Template.objects.bulk_create(cast.templates())
+    for card in cast.CARDS:
+        gpu_type = GpuTypeDraft(id=card.id, name=card.name, model=card.model, memory_mib=card.memory_mib)
+        catalog.create_gpu_type(gpu_type, actor=operator)
+        offer = OfferDraft(
+            id=card.id,
+            name=card.name,
+            gpu_type=card.id,
+            cpu_milli=_CPUS * 1000,
+            memory_mib=_MEMORY_GIB * 1024,
+            disk_mib=_DISK_GIB * 1024,
+            price_micros_per_hour=card.price_micros_per_hour,
+        )
+        catalog.create_offer(offer, actor=operator)
+
+
+def _seed_tenant(slug: str, name: str, *, admin: User, operator: Actor) -> Tenant:
+    tenant = create_tenant(TenantDraft(slug=slug, name=name), actor=operator)
+    Member.objects.create(tenant=tenant, user=admin, role=Role.ADMIN)
+    change_quota(tenant, QuotaChange(limit_gpus=8, guarantee_gpus=4), actor=operator)
+    grant_credit(tenant, Grant(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
+    return tenant
+
+
+def _write_keys(operator: Actor, path: Path) -> None:
+    """A key that still works is kept, so that scripts outlive a restart."""
+    before = json.loads(path.read_text()) if path.exists() else {"operator_key": "", "tenants": {}}
+    keys = {
+        "url": settings.PUBLIC_URL,
+        "operator_key": _working_key(before["operator_key"], operator),
+        "tenants": {
+            member.tenant.slug: _working_key(before["tenants"].get(member.tenant.slug, ""), Actor(member.user, member))
+            for member in memberships(operator.user)
+            if member.tenant.slug in cast.VISITOR_TENANTS
+        },
+    }
+    draft = path.with_suffix(".new")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        json.dump(keys, file, indent=2)
+    draft.replace(path)
+
+
+def _working_key(token: str, holder: Actor) -> str:
+    try:
+        actor_for_key(token)
+    except Refusal:
+        return create_key(ApiKeyDraft(name="demo.json"), actor=holder)[1]
+    return token

@@ -1,0 +1,16 @@
+from celery import shared_task
+from django.core.management import call_command
+
+from gpuaas.server.demo import background
+from tenants.access import all_tenants
+
+
+@shared_task
+def forget_sessions() -> None:
+    call_command("clearsessions")
+
+
+@shared_task
+def keep_demo_busy() -> None:
+    with all_tenants():
+        background.keep_busy()

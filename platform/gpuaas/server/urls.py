@@ -1,0 +1,60 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from billing import api as billing
+from frontend import errors
+from gpuaas.common.problems import problem
+from gpuaas.protocol import node
+from gpuaas.server.health import healthz
+from provisioning.agents import views as agents
+from provisioning.catalog import api as catalog
+from provisioning.fleet import api as fleet
+from provisioning.scheduling import api as scheduling
+from provisioning.workloads import api as workloads
+from tenants.api import account, keys, members, operators
+from tenants.rest.views import url_patterns
+
+SECTIONS = [
+    workloads.route,
+    catalog.route,
+    scheduling.route,
+    billing.route,
+    account.route,
+    members.route,
+    keys.route,
+    fleet.route,
+    workloads.operator_route,
+    catalog.operator_route,
+    scheduling.operator_route,
+    operators.route,
+]
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return problem(404, "not_found", "There is nothing at this path. Routes have no trailing slash; see /docs/api.")
+
+
+urlpatterns = [
+    path("api/v1/", include(url_patterns(SECTIONS))),
+    path("api/v1/openapi.json", SpectacularJSONAPIView.as_view()),
+    re_path(r"^api/", no_such_route),
+    path(node.JOIN_PATH.lstrip("/"), agents.join),
+    path(node.INSTALLER_PATH.lstrip("/"), agents.installer),
+    path(node.WHEEL_PATH.lstrip("/"), agents.wheel),
+    path("healthz", healthz),
+    path("", include("frontend.urls")),
+]
+
+handler400 = "frontend.errors.bad_request"
+handler403 = "frontend.errors.forbidden"
+handler404 = "frontend.errors.not_found"
+handler500 = "gpuaas.server.urls.server_error"
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return problem(500, "server_error", "Something broke on the server, and it is in the server's log.")
+    return errors.server_error(request)

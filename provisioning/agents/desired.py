@@ -1,0 +1,54 @@
+"""What a node should be running, and erasing."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from gpuaas.common import clock
+from gpuaas.protocol.node import Assignment, Desired
+from gpuaas.protocol.workloads import FINAL
+from provisioning.fleet.queries import nodes
+from provisioning.workloads.models import Rank, Workspace
+
+
+@dataclass(frozen=True)
+class Orders:
+    desired: Desired
+    ranks: dict[str, Rank]  # by id: the only ones that the node may speak for
+
+    @property
+    def outline(self) -> object:
+        """Equal for orders that need not be sent again. The grace that is left shrinks by itself."""
+        return [(each.rank_id, each.want) for each in self.desired.assignments], self.desired.erase
+
+
+def orders_for(node_id: str) -> Orders | None:
+    """None once the node is removed."""
+    if not nodes().filter(pk=node_id).exists():
+        return None
+    ranks = list(Rank.objects.filter(node=node_id, released=False).select_related("run__workload").order_by("pk"))
+    ended = Workspace.objects.filter(node=node_id, workload__state__in=FINAL).order_by("pk")
+    erase = ended.exclude(workload__in=[rank.run.workload_id for rank in ranks]).values_list("workload", flat=True)
+    desired = Desired(assignments=list(map(_assignment, ranks)), erase=list(erase), heartbeat_ms=settings.HEARTBEAT_MS)
+    return Orders(desired, {rank.pk: rank for rank in ranks})
+
+
+def _assignment(rank: Rank) -> Assignment:
+    run, workload = rank.run, rank.run.workload
+    grace_ms = (run.stop_by - clock.now()) // clock.MILLISECOND if run.stop_by and not run.ended_at else 0
+    return Assignment(
+        rank_id=rank.pk,
+        run_id=run.pk,
+        workload_id=workload.pk,
+        tenant_id=run.tenant_id,
+        want="stop" if run.stop_by or run.ended_at else "run",
+        grace_ms=max(0, grace_ms),
+        image=workload.image,
+        command=workload.command,
+        env={**workload.env, "GPUAAS_WORKLOAD_ID": workload.pk, "GPUAAS_RUN_NUMBER": str(run.number)},
+        gpu_uuids=rank.gpu_uuids,
+        cpu_milli=rank.cpu_milli,
+        memory_mib=rank.memory_mib,
+        shm_mib=rank.memory_mib // 2,  # data loaders pass batches through it; it counts as memory only when used
+        disk_mib=rank.disk_mib,
+    )

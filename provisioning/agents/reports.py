@@ -1,0 +1,79 @@
+"""Stores what a node reports. It may speak only for its own ranks, and may say everything twice."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from gpuaas.common import clock, hints, live
+from gpuaas.protocol.node import Erased, Exited, Output, Preparing, Report, Started
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.fleet import link
+from provisioning.workloads import logs, queries
+from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
+from provisioning.workloads.operations import runs, states
+
+
+def store_reports(node_id: str, reports: list[Report], *, received_at: datetime) -> None:
+    held = Rank.objects.filter(node=node_id, released=False).select_related("run")
+    ranks = {rank.pk: rank for rank in held}
+    with_output = set()
+    for report in reports:
+        event = report.event
+        if isinstance(event, Erased):
+            Workspace.objects.filter(node=node_id, workload=event.workload_id, workload__state__in=FINAL).delete()
+        elif (rank := ranks.get(event.rank_id)) is None:
+            continue
+        elif isinstance(event, Output):
+            logs.write(rank.run.workload_id, rank.index, logs.Position(rank.run.number, event.offset), event.data)
+            with_output.add(rank.run.workload_id)
+        else:
+            with transaction.atomic():
+                workload = queries.lock_workload(rank.run.workload_id)
+                if current := held.filter(pk=rank.pk).first():
+                    current.run.workload = workload
+                    _store(current, event, received_at - report.age_ms * clock.MILLISECOND)
+    hints.push(*(live.news(live.workload_group(each), "log") for each in with_output))
+
+
+def _store(rank: Rank, event: Preparing | Started | Exited, at: datetime) -> None:
+    run = rank.run
+    if isinstance(event, Exited):
+        _exited(rank, event, at)
+    elif run.ended_at:
+        return
+    elif isinstance(event, Started):
+        _started(rank, at)
+    elif run.workload.state == State.STARTING:
+        states.note(run.workload, event.detail)
+
+
+def _started(rank: Rank, at: datetime) -> None:
+    if rank.started_at:
+        return
+    rank.started_at = max(at, rank.run.created_at)
+    rank.save(update_fields=["started_at"])
+    starts = list(rank.run.ranks.values_list("started_at", flat=True))
+    if None not in starts:
+        runs.begin(rank.run, at=max(filter(None, starts)))
+
+
+def _exited(rank: Rank, event: Exited, at: datetime) -> None:
+    run, workload = rank.run, rank.run.workload
+    # The node's own measure of the run, so that neither a slow link nor a dead agent adds to the bill.
+    ended_at = rank.started_at + event.ran_ms * clock.MILLISECOND if rank.started_at else at
+    rank.ended_at, rank.exit_code, rank.released = min(ended_at, clock.now()), event.exit_code, True
+    rank.save(update_fields=["ended_at", "exit_code", "released"])
+    Booking.objects.filter(rank=rank).delete()
+    if run.ended_at:
+        link.announce_fleet(workload.pool_id)
+        return
+    workload.exit_code = event.exit_code
+    runs.end(run, *_outcome(run, workload, event), at=rank.ended_at)
+
+
+def _outcome(run: Run, workload: Workload, event: Exited) -> tuple[State, str]:
+    if run.started_at is None:
+        return runs.state_after_fault(workload), f"It could not start. {event.detail}".strip()
+    how = "It ended, with no exit code." if event.exit_code is None else f"It exited with code {event.exit_code}."
+    succeeded = workload.kind == "job" and event.exit_code == 0
+    return State.SUCCEEDED if succeeded else runs.state_after_fault(workload), f"{how} {event.detail}".strip()

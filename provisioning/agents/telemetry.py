@@ -1,0 +1,46 @@
+"""Turns a heartbeat into samples for charts and readings for the fleet map."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+from gpuaas.common import clock, hints, live
+from gpuaas.protocol.node import GpuSample, Heartbeat, Throughput
+from provisioning.fleet import readings
+from provisioning.workloads import metrics
+from provisioning.workloads.models import Rank
+
+
+def store_heartbeat(node_id: str, heartbeat: Heartbeat, ranks: Iterable[Rank]) -> None:
+    gpus = {sample.uuid: sample for sample in heartbeat.gpus}
+    throughputs = {each.rank_id: each for each in heartbeat.throughputs}
+    points = {
+        rank.run.workload_id: _point([gpus.get(uuid) for uuid in rank.gpu_uuids], throughputs.get(rank.pk))
+        for rank in ranks
+        if rank.index == 0 and rank.started_at and not rank.run.ended_at
+    }
+    readings.remember(node_id, heartbeat.gpus)
+    metrics.remember(points)
+    hints.push(
+        live.news(live.OPERATORS, "readings", node_id=node_id, gpus=[each.model_dump() for each in heartbeat.gpus]),
+        *(
+            live.news(
+                live.workload_group(workload_id),
+                "sample",
+                sample=point.as_sample().model_dump(mode="json"),
+                throughput_unit=point.throughput_unit or None,
+            )
+            for workload_id, point in points.items()
+        ),
+    )
+
+
+def _point(gpus: list[GpuSample | None], throughput: Throughput | None) -> metrics.Point:
+    utilization = [gpu.utilization_percent for gpu in gpus if gpu and gpu.utilization_percent is not None]
+    memory = [gpu.memory_used_mib for gpu in gpus if gpu and gpu.memory_used_mib is not None]
+    return metrics.Point(
+        clock.to_ms(clock.now()),
+        round(fmean(utilization), 1) if utilization else None,
+        round(sum(memory)) if memory else None,
+        throughput.value if throughput else None,
+        throughput.unit if throughput else "",
+    )

@@ -1,0 +1,1 @@
+"""GPU types, offers and launch templates."""

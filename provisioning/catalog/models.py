@@ -1,0 +1,51 @@
+from enum import StrEnum
+
+from django.db import models
+
+from gpuaas.scheduler.snapshot import WHOLE, Shape
+
+
+class GpuType(models.Model):
+    id = models.CharField(primary_key=True)
+    name = models.CharField()
+    model = models.CharField(unique=True)
+    memory_mib = models.PositiveIntegerField()
+
+    class Meta:
+        verbose_name = "GPU type"
+
+
+class OfferState(StrEnum):
+    PROPOSED = "proposed"
+    PUBLISHED = "published"
+    WITHDRAWN = "withdrawn"
+
+
+class Offer(models.Model):
+    """Sizes and the price are for one unit. An offer is withdrawn, never deleted: usage records name it."""
+
+    id = models.CharField(primary_key=True)
+    name = models.CharField()
+    gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+")
+    isolation = models.CharField(default="whole")
+    gpu_milli = models.PositiveIntegerField(default=WHOLE)
+    cpu_milli = models.PositiveIntegerField()
+    memory_mib = models.PositiveIntegerField()
+    disk_mib = models.PositiveIntegerField()
+    price_micros_per_hour = models.PositiveBigIntegerField(null=True)
+    state = models.CharField()
+
+    def shape(self, units: int) -> Shape:
+        sizes = (units * each for each in (self.cpu_milli, self.memory_mib, self.disk_mib))
+        return Shape(self.gpu_type_id, units, self.gpu_milli, *sizes)
+
+
+class Template(models.Model):
+    id = models.CharField(primary_key=True)
+    name = models.CharField()
+    description = models.CharField()
+    kind = models.CharField()
+    image = models.CharField()
+    command = models.JSONField(default=list)
+    env = models.JSONField(default=dict)
+    position = models.PositiveIntegerField(default=100)

@@ -1,0 +1,1 @@
+"""Pools, nodes and their devices."""

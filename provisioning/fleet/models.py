@@ -1,0 +1,71 @@
+from django.db import models
+
+from gpuaas.common import clock
+from gpuaas.common.ids import id_field
+from provisioning.catalog.models import GpuType
+
+
+class Pool(models.Model):
+    """Nodes that are scheduled together. Whoever changes what may be placed in it holds its row's lock."""
+
+    id = models.CharField(primary_key=True)
+    default_image = models.CharField(default="nvidia/cuda:12.8.1-base-ubuntu24.04")
+    max_grace_s = models.PositiveIntegerField(default=300)
+
+
+class Node(models.Model):
+    id = id_field("node")
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    name = models.CharField()
+    hostname = models.CharField()  # as the agent reports it
+    credential_digest = models.CharField(unique=True)  # kept after removal, so that the agent can be told
+    runtime = models.CharField()
+    simulated = models.BooleanField()
+    agent_version = models.CharField()
+    driver_version = models.CharField()
+    cpu_milli = models.PositiveIntegerField()
+    memory_mib = models.PositiveIntegerField()
+    disk_mib = models.PositiveIntegerField()
+    warnings = models.JSONField(default=list)
+    last_seen_at = models.DateTimeField(default=clock.now)
+    lost = models.BooleanField(default=False)
+    cordoned = models.BooleanField(default=False)
+    drain_by = models.DateTimeField(null=True)
+    drain_reason = models.CharField(default="")
+    removed = models.BooleanField(default=False)
+
+    @property
+    def state(self) -> str:
+        flags = {"removed": self.removed, "lost": self.lost, "draining": self.drain_by, "cordoned": self.cordoned}
+        return next((name for name, is_set in flags.items() if is_set), "ready")
+
+
+class Device(models.Model):
+    node = models.ForeignKey(Node, models.PROTECT, related_name="devices")
+    uuid = models.CharField()
+    index = models.PositiveIntegerField()
+    gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+")
+    memory_mib = models.PositiveIntegerField()
+    present = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["index"]
+        constraints = [
+            models.UniqueConstraint(fields=["node", "uuid"], name="device_once_per_node"),
+            # Or a machine that joined twice would have each GPU booked twice.
+            models.UniqueConstraint(fields=["uuid"], condition=models.Q(present=True), name="device_in_one_node"),
+        ]
+
+
+class JoinToken(models.Model):
+    token_digest = models.CharField(primary_key=True)
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
+    expires_at = models.DateTimeField()
+    used_by = models.ForeignKey(Node, models.PROTECT, null=True, related_name="+")
+
+
+class Uptime(models.Model):
+    """The one row that says for how long some web server has been there for agents to talk to, without a break."""
+
+    since = models.DateTimeField()
+    until = models.DateTimeField()

@@ -1,0 +1,49 @@
+"""Nodes that fall silent, and nodes that come back."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+
+from gpuaas.common import clock
+from provisioning.fleet import link, queries, uptime
+from provisioning.workloads.operations import runs, states
+from provisioning.workloads.queries import lock_runs_on
+
+
+def hear_from(node_id: str) -> None:
+    if queries.nodes().filter(pk=node_id, lost=False).update(last_seen_at=clock.now()):
+        return
+    with transaction.atomic():
+        node = queries.nodes().select_for_update(no_key=True).filter(pk=node_id, lost=True).first()
+        if node is None:
+            return
+        node.lost, node.last_seen_at = False, clock.now()
+        node.save(update_fields=["lost", "last_seen_at"])
+        for run in lock_runs_on(node):
+            runs.cap_billing(run)
+            states.note(run.workload, f"Node {node.name} is back.")
+        link.announce_fleet(node.pool_id)
+
+
+def lose_silent_nodes() -> None:
+    """Running work is left alone, since it may well be fine, but is billed only to the node's last report."""
+    cutoff = uptime.listened_since(timedelta(seconds=settings.NODE_LOST_AFTER_S))
+    if cutoff is None:
+        return
+    silent = queries.nodes().filter(lost=False, last_seen_at__lt=cutoff)
+    for node_id in silent.values_list("pk", flat=True):
+        with transaction.atomic():
+            node = silent.select_for_update(no_key=True).filter(pk=node_id).first()
+            if node is None:
+                continue
+            node.lost = True
+            node.save(update_fields=["lost"])
+            silence = f"Node {node.name} has been silent since {node.last_seen_at:%Y-%m-%d %H:%M:%S} UTC."
+            for run in lock_runs_on(node):
+                if run.started_at is None:
+                    runs.abandon(run, silence, last_known=node.last_seen_at)
+                else:
+                    runs.cap_billing(run)
+                    states.note(run.workload, f"{silence} Time after that is billed only if it proves to have run.")
+            link.announce_fleet(node.pool_id)

@@ -1,0 +1,121 @@
+"""Taking a node out of service: cordon, drain, remove."""
+
+from datetime import timedelta
+
+from django.db import transaction
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Conflict, find
+from gpuaas.protocol.fleet import Drain
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.fleet import link, queries
+from provisioning.fleet.models import Node
+from provisioning.workloads.models import Booking, Rank, Workload, Workspace
+from provisioning.workloads.operations import runs, states
+from provisioning.workloads.queries import lock_runs_on
+from tenants import audit
+from tenants.access import Actor
+
+
+@transaction.atomic
+def rename_node(node_id: str, name: str, *, actor: Actor) -> Node:
+    node = _lock_node(node_id)
+    node.name = name
+    return _save(node, "node.rename", actor)
+
+
+@transaction.atomic
+def cordon_node(node_id: str, *, actor: Actor) -> Node:
+    node = _lock_node(node_id)
+    node.cordoned = True
+    return _save(node, "node.cordon", actor)
+
+
+@transaction.atomic
+def uncordon_node(node_id: str, *, actor: Actor) -> Node:
+    node = _lock_node(node_id)
+    if node.drain_by:
+        for run in lock_runs_on(node):
+            if not run.stop_by:
+                states.note(run.workload, f"The drain of node {node.name} was called off.")
+    node.cordoned, node.drain_by = False, None
+    return _save(node, "node.uncordon", actor)
+
+
+@transaction.atomic
+def drain_node(node_id: str, drain: Drain, *, actor: Actor) -> Node:
+    """Cordons it, warns the owners of its workloads, and stops those that are still there at the deadline."""
+    node = _lock_node(node_id)
+    node.cordoned, node.drain_reason = True, drain.reason
+    node.drain_by = clock.now() + timedelta(seconds=drain.within_s)
+    _save(node, "node.drain", actor, **drain.model_dump())
+    if drain.within_s:
+        warning = f"It will be stopped at {node.drain_by:%Y-%m-%d %H:%M} UTC. {_why_drained(node)}"
+        for run in lock_runs_on(node):
+            if not run.stop_by:
+                states.note(run.workload, warning)
+    _advance_drain(node)
+    return node
+
+
+def advance_drains() -> None:
+    for node_id in queries.nodes().exclude(drain_by=None).values_list("pk", flat=True):
+        with transaction.atomic():
+            _advance_drain(Node.objects.select_for_update(no_key=True).get(pk=node_id))
+
+
+@transaction.atomic
+def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
+    """Fences the node: its runs end, its devices leave the pool, and its agent is told to erase everything and exit."""
+    node = _lock_node(node_id)
+    workspaces = Workspace.objects.filter(node=node)
+    homed = Workload.objects.filter(pk__in=workspaces.values("workload")).exclude(state__in=FINAL)
+    if not force and (count := homed.count()):
+        raise Conflict(
+            f"{count} workload(s) run on {node.name} or keep their files there. "
+            "Have them terminated first, or remove the node with force, which loses those files.",
+            code="node_in_use",
+        )
+    reason = f"The operator removed node {node.name}, and the files on it are gone."
+    idle = [each for each in homed.select_for_update(no_key=True).order_by("pk") if each.state == State.STOPPED]
+    for workload in idle:
+        states.note(workload, reason)
+    for run in lock_runs_on(node):
+        runs.abandon(run, reason, last_known=node.last_seen_at)
+    Booking.objects.filter(device__node=node).delete()
+    Rank.objects.filter(node=node, released=False).update(released=True)
+    workspaces.delete()
+    node.devices.update(present=False)
+    node.removed = True
+    link.notify_nodes([node.pk])
+    return _save(node, "node.remove", actor, force=force)
+
+
+def _advance_drain(node: Node) -> None:
+    if node.drain_by is None:
+        return
+    active = lock_runs_on(node)
+    if not active:
+        node.drain_by = None
+        node.save(update_fields=["drain_by"])
+        link.announce_fleet(node.pool_id)
+    elif node.drain_by <= clock.now():
+        for run in active:
+            runs.request_stop(run, State.STOPPED, _why_drained(node))
+
+
+def _why_drained(node: Node) -> str:
+    return f"The operator is draining node {node.name}{': ' + node.drain_reason if node.drain_reason else '.'}"
+
+
+def _lock_node(node_id: str) -> Node:
+    """With its pool, so that no cycle is placing work on it meanwhile."""
+    queries.lock_pool(find(queries.nodes(), pk=node_id).pool_id)
+    return find(queries.nodes().select_for_update(no_key=True), pk=node_id)
+
+
+def _save(node: Node, action: str, actor: Actor, **detail: object) -> Node:
+    node.save()
+    audit.record(actor, action, node.pk, name=node.name, **detail)
+    link.announce_fleet(node.pool_id)
+    return node

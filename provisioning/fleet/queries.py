@@ -1,0 +1,52 @@
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from gpuaas.common.errors import find
+from gpuaas.common.tokens import digest
+from gpuaas.protocol import fleet as wire
+from provisioning.fleet import readings
+from provisioning.fleet.models import Node, Pool
+from provisioning.workloads.models import Booking
+
+
+def pools() -> QuerySet[Pool]:
+    return Pool.objects.order_by("pk")
+
+
+def lock_pool(pool_id: str) -> Pool:
+    return find(pools().select_for_update(no_key=True), pk=pool_id)
+
+
+def nodes() -> QuerySet[Node]:
+    return Node.objects.filter(removed=False).order_by("pk")
+
+
+def node_for_credential(credential: str) -> Node | None:
+    return Node.objects.filter(credential_digest=digest(credential)).first()
+
+
+def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
+    found = list(Node.objects.filter(pk__in=[each.pk for each in rows]).order_by("pk").prefetch_related("devices"))
+    latest = readings.latest([node.pk for node in found]) if found else {}
+    bookings = defaultdict(list)
+    for device_id, *booking in Booking.objects.filter(device__node__in=found).values_list(
+        "device", "rank__run__tenant__slug", "rank__run__workload", "rank__run__workload__name", "gpu_milli"
+    ):
+        bookings[device_id].append(dict(zip(wire.Booking.model_fields, booking, strict=True)))
+
+    def describe(node: Node) -> wire.Node:
+        devices = [
+            {
+                **vars(device),
+                "gpu_type": device.gpu_type_id,
+                "bookings": bookings[device.pk],
+                "utilization_percent": (sample := latest.get(device.uuid)) and sample.utilization_percent,
+                "memory_used_mib": sample and sample.memory_used_mib,
+            }
+            for device in node.devices.all()
+        ]
+        return wire.Node.model_validate({**vars(node), "pool": node.pool_id, "state": node.state, "devices": devices})
+
+    return [describe(node) for node in found]

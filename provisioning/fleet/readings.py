@@ -1,0 +1,25 @@
+"""Each node's latest GPU readings. They live in Redis, and lapse."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from pydantic import TypeAdapter
+
+from gpuaas.common import hints
+from gpuaas.protocol.node import GpuSample
+
+_FRESH_S = 15
+_SAMPLES = TypeAdapter(list[GpuSample])
+
+
+def remember(node_id: str, samples: list[GpuSample]) -> None:
+    with hints.if_redis_is_up():
+        hints.redis().set(f"readings:{node_id}", _SAMPLES.dump_json(samples), ex=_FRESH_S)
+
+
+def latest(node_ids: Sequence[str]) -> dict[str, GpuSample]:
+    """By GPU UUID."""
+    stored: list[bytes | None] = []
+    with hints.if_redis_is_up():
+        stored = cast(list[bytes | None], hints.redis().mget([f"readings:{each}" for each in node_ids]))
+    return {sample.uuid: sample for text in stored if text for sample in _SAMPLES.validate_json(text)}

@@ -1,0 +1,11 @@
+from celery import shared_task
+
+from provisioning.fleet.operations import liveness, maintenance
+from tenants.access import all_tenants
+
+
+@shared_task
+def sweep() -> None:
+    with all_tenants():
+        liveness.lose_silent_nodes()
+        maintenance.advance_drains()

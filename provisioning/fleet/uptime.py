@@ -1,0 +1,27 @@
+"""A node's silence counts only while the server is up: an outage of ours must not lose the fleet."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from gpuaas.common import clock
+from provisioning.fleet.models import Uptime
+
+BEAT = timedelta(seconds=1)
+_BREAK = timedelta(seconds=10)
+
+
+@transaction.atomic
+def beat(*, starting: bool = False) -> None:
+    now = clock.now()
+    uptime, _ = Uptime.objects.select_for_update().get_or_create(pk=1, defaults={"since": now, "until": now})
+    if starting or now - uptime.until > _BREAK:
+        uptime.since = now
+    uptime.until = now
+    uptime.save()
+
+
+def listened_since(patience: timedelta) -> datetime | None:
+    """What a node owed before this moment is overdue. None while the server has not been listening for that long."""
+    uptime = Uptime.objects.first()
+    return uptime.until - patience if uptime and uptime.until - uptime.since >= patience else None

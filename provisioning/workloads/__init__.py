@@ -1,0 +1,1 @@
+"""What tenants ask for, and each attempt to run it."""

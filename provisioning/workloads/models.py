@@ -1,0 +1,150 @@
+from django.db import models
+from django.db.models import Q
+
+from gpuaas.common import clock
+from gpuaas.common.encrypted import EncryptedJSONField
+from gpuaas.common.ids import id_field
+from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.scheduler.snapshot import Shape
+from provisioning.catalog.models import GpuType, Offer
+from provisioning.fleet.models import Device, Node, Pool
+from tenants.models import ApiKey, TenantOwned, User
+
+
+class Workload(TenantOwned):
+    """Whoever changes it, or its runs, holds its row's lock."""
+
+    id = id_field("wl")
+    name = models.CharField()
+    kind = models.CharField()
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
+    api_key = models.ForeignKey(ApiKey, models.PROTECT, null=True, related_name="+", db_index=False)
+    template = models.CharField(null=True)  # noqa: DJ001
+    image = models.CharField()
+    command = models.JSONField()
+    env = EncryptedJSONField()
+    env_names = models.JSONField()
+    labels = models.JSONField()
+    grace_s = models.PositiveIntegerField()
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+", db_index=False)
+    nodes = models.PositiveIntegerField()
+
+    # The offer's terms as they were at the last launch or start. Sizes are per node.
+    offer = models.ForeignKey(Offer, models.PROTECT, related_name="+", db_index=False)
+    gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+", db_index=False)
+    gpus = models.PositiveIntegerField()
+    gpu_milli = models.PositiveIntegerField()  # of each GPU
+    cpu_milli = models.PositiveBigIntegerField()
+    memory_mib = models.PositiveBigIntegerField()
+    disk_mib = models.PositiveBigIntegerField()
+    price_micros_per_hour = models.PositiveBigIntegerField()
+    priced_at = models.DateTimeField()
+
+    state = models.CharField(default=State.QUEUED)
+    reason = models.CharField()
+    wait = models.JSONField(null=True)  # while queued: the scheduler's cause and figures
+    exit_code = models.IntegerField(null=True)
+    simulated = models.BooleanField(default=False)
+    run_count = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=clock.now)
+    queued_at = models.DateTimeField(default=clock.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "-id"], name="workload_list_of_tenant"),
+            models.Index(fields=["tenant", "-id"], condition=~Q(state__in=sorted(FINAL)), name="workload_active_list"),
+            models.Index(fields=["pool", "queued_at"], condition=Q(state=State.QUEUED), name="workload_queue_of_pool"),
+        ]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.gpu_type_id, self.gpus, self.gpu_milli, self.cpu_milli, self.memory_mib, self.disk_mib)
+
+    @property
+    def total_gpu_milli(self) -> int:
+        return self.nodes * self.gpus * self.gpu_milli
+
+
+class Event(TenantOwned):
+    workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=clock.now)
+    state = models.CharField()
+    reason = models.CharField()
+
+
+class Run(TenantOwned):
+    """One attempt. It counts against its tenant's quota until it has ended."""
+
+    id = id_field("run")
+    workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
+    number = models.PositiveIntegerField()
+    gpu_milli = models.PositiveIntegerField()  # over all its ranks
+    limit_milli = models.PositiveIntegerField()  # its tenant's when it was placed, for the audit
+    created_at = models.DateTimeField(default=clock.now)
+    started_at = models.DateTimeField(null=True)  # when the last of its ranks started
+    ended_at = models.DateTimeField(null=True)
+
+    # Set once it has been asked to stop.
+    stop_asked_at = models.DateTimeField(null=True)
+    stop_by = models.DateTimeField(null=True)
+    stop_state = models.CharField(default="")  # what its workload becomes
+    stop_reason = models.CharField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workload"], condition=Q(ended_at=None), name="run_one_at_a_time")
+        ]
+        indexes = [models.Index(fields=["tenant"], condition=Q(ended_at=None), name="run_behind_used_gpus")]
+
+
+class Rank(TenantOwned):
+    """A run's part on one node. It holds its share until it is released, which may be after the run ends."""
+
+    id = id_field("rank")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="ranks")
+    index = models.PositiveIntegerField()
+    node = models.ForeignKey(Node, models.PROTECT, related_name="+", db_index=False)
+    gpu_uuids = models.JSONField()
+    cpu_milli = models.PositiveIntegerField()
+    memory_mib = models.PositiveIntegerField()
+    disk_mib = models.PositiveIntegerField()
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    released = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["index"]
+        indexes = [models.Index(fields=["node"], condition=Q(released=False), name="rank_held_on_node")]
+
+
+class Booking(TenantOwned):
+    """Deleted when its rank is released. A trigger refuses one that would overbook its device."""
+
+    rank = models.ForeignKey(Rank, models.PROTECT, related_name="+")
+    device = models.ForeignKey(Device, models.PROTECT, related_name="+")
+    gpu_milli = models.PositiveIntegerField()
+    memory_mib = models.PositiveIntegerField()
+
+
+class Workspace(TenantOwned):
+    """A node holds a workload's files. The row goes when the node has erased them."""
+
+    workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
+    node = models.ForeignKey(Node, models.PROTECT, related_name="+")
+    rank_index = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workload", "node"], name="workspace_once")]
+
+
+class History(TenantOwned):
+    """A workload's samples over its whole life, thinned out so that the row never grows past a fixed size."""
+
+    workload = models.OneToOneField(Workload, models.PROTECT, primary_key=True, related_name="+")
+    step_ms = models.PositiveBigIntegerField(default=1000)
+    buckets = models.JSONField(default=list)
+    until_ms = models.BigIntegerField(default=0)
+    throughput_unit = models.CharField(default="")

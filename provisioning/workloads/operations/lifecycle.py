@@ -1,0 +1,96 @@
+"""What people do to workloads: launch, stop, start, terminate."""
+
+from django.db import transaction
+
+from billing.operations.funds import require_funds
+from gpuaas.common import clock
+from gpuaas.common.errors import Conflict
+from gpuaas.protocol.spec import WorkloadSpec
+from gpuaas.protocol.workloads import FINAL, Restart, State
+from provisioning.fleet import link
+from provisioning.workloads import admission, queries
+from provisioning.workloads.models import Workload, Workspace
+from provisioning.workloads.operations import runs, states
+from tenants import audit
+from tenants.access import Actor
+
+
+@transaction.atomic
+def launch_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
+    workload = admission.draft_workload(spec, actor=actor)
+    require_funds(actor.tenant)
+    workload.reason = f"Launched by {actor.name}."
+    workload.save(force_insert=True)
+    states.record([workload])
+    audit.record(actor, "workload.launch", workload.pk, name=workload.name, offer=spec.offer, gpus=spec.gpus)
+    link.wake_cycle(workload.pool_id)
+    return workload
+
+
+@transaction.atomic
+def stop_workload(workload_id: str, *, actor: Actor) -> Workload:
+    workload = queries.lock_controlled(workload_id, actor)
+    _refuse_if_ended(workload, "stopped")
+    if cancel(workload, State.STOPPED, f"Stopped by {actor.name}."):
+        audit.record(actor, "workload.stop", workload.pk, name=workload.name)
+    return workload
+
+
+@transaction.atomic
+def stop_as_operator(workload_id: str, reason: str, *, actor: Actor) -> Workload:
+    workload = queries.lock_workload(workload_id)
+    _refuse_if_ended(workload, "stopped")
+    if cancel(workload, State.STOPPED, f"Stopped by the operator: {reason}"):
+        audit.record(actor, "workload.stop", workload.pk, tenant=workload.tenant, name=workload.name, reason=reason)
+    return workload
+
+
+@transaction.atomic
+def terminate_workload(workload_id: str, *, actor: Actor) -> Workload:
+    """Its files are erased. Its record, logs and cost stay."""
+    workload = queries.lock_controlled(workload_id, actor)
+    if cancel(workload, State.TERMINATED, f"Terminated by {actor.name}."):
+        audit.record(actor, "workload.terminate", workload.pk, name=workload.name)
+    return workload
+
+
+@transaction.atomic
+def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workload:
+    """It goes back to the nodes that hold its files, at today's price."""
+    workload = queries.lock_controlled(workload_id, actor)
+    _refuse_if_ended(workload, "started")
+    if workload.state != State.STOPPED:
+        raise Conflict(f"It is {workload.state}. Only a stopped workload can be started.", code="wrong_state")
+    admission.take_terms(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
+    holders = set(admission.nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("pk", flat=True))
+    homes = set(Workspace.objects.filter(workload=workload).values_list("node", flat=True))
+    if not homes <= holders or len(holders) < workload.nodes:
+        raise admission.too_large(workload, "No node that has its files" if homes else "No node of its pool")
+    require_funds(actor.tenant)
+    workload.queued_at, workload.exit_code = clock.now(), None
+    states.move_to(workload, State.QUEUED, f"Started by {actor.name}.")
+    audit.record(actor, "workload.start", workload.pk, name=workload.name, offer=workload.offer_id, gpus=workload.gpus)
+    link.wake_cycle(workload.pool_id)
+    return workload
+
+
+def cancel(workload: Workload, state: State, reason: str) -> bool:
+    """Takes a locked workload to `stopped` or `terminated`, from any state. False if it was there, or on its way."""
+    if workload.state in FINAL or workload.state == state:
+        return False
+    if run := queries.active_run(workload):
+        planned = run.stop_state
+        runs.request_stop(run, state, reason)
+        return run.stop_state != planned
+    if state in FINAL:
+        workload.ended_at = clock.now()
+        link.notify_nodes(Workspace.objects.filter(workload=workload).values_list("node", flat=True))
+    states.move_to(workload, state, reason)
+    return True
+
+
+def _refuse_if_ended(workload: Workload, verb: str) -> None:
+    if workload.state in FINAL:
+        raise Conflict(
+            f"It has ended as {workload.state}, so it cannot be {verb}. Launch a new one.", code="wrong_state"
+        )

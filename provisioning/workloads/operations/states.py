@@ -1,0 +1,62 @@
+"""The one table of legal transitions. Callers hold the workload's lock."""
+
+from collections.abc import Sequence
+
+from gpuaas.common import hints, live
+from gpuaas.protocol.workloads import State
+from provisioning.workloads.models import Event, Workload
+
+_CANCELLED = {State.STOPPED, State.TERMINATED}
+TRANSITIONS: dict[State, set[State]] = {
+    State.QUEUED: {State.PROVISIONING, State.STARTING, *_CANCELLED},
+    State.PROVISIONING: {State.QUEUED, State.STARTING, State.FAILED, *_CANCELLED},
+    State.STARTING: {State.RUNNING, State.STOPPING, State.STOPPED, State.FAILED},
+    State.RUNNING: {State.STOPPING, State.STOPPED, State.SUCCEEDED, State.FAILED},
+    State.STOPPING: {State.FAILED, *_CANCELLED},
+    State.STOPPED: {State.QUEUED, State.TERMINATED},
+    State.SUCCEEDED: set(),
+    State.FAILED: set(),
+    State.TERMINATED: set(),
+}
+
+
+class IllegalTransition(Exception):
+    """A bug: operations refuse what a user may not do before they get here."""
+
+
+def change(workload: Workload, state: State, reason: str) -> None:
+    """In memory only, for callers that save many workloads at once and then call `record`."""
+    if state not in TRANSITIONS[State(workload.state)]:
+        raise IllegalTransition(f"{workload.pk} cannot go from {workload.state} to {state}")
+    workload.state, workload.reason, workload.wait = state, reason, None
+
+
+def move_to(workload: Workload, state: State, reason: str) -> None:
+    change(workload, state, reason)
+    workload.save()
+    record([workload])
+
+
+def note(workload: Workload, reason: str) -> None:
+    """News within a state."""
+    if reason != workload.reason:
+        workload.reason = reason
+        workload.save(update_fields=["reason"])
+        record([workload])
+
+
+def record(workloads: Sequence[Workload]) -> None:
+    Event.objects.bulk_create(
+        Event(tenant_id=each.tenant_id, workload=each, state=each.state, reason=each.reason) for each in workloads
+    )
+    announce(workloads)
+
+
+def announce(workloads: Sequence[Workload]) -> None:
+    hints.push(
+        *(
+            live.news(group, "workload", id=each.pk, state=str(each.state))
+            for each in workloads
+            for group in (live.workload_group(each.pk), live.tenant_group(each.tenant_id), live.OPERATORS)
+        )
+    )

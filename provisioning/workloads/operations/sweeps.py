@@ -1,0 +1,87 @@
+"""What happens to workloads because time has passed."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Min
+
+from billing.operations.funds import FUNDS_RAN_OUT
+from billing.operations.usage import close_usage, open_usage
+from billing.queries import funded
+from gpuaas.common import clock, outbox
+from gpuaas.common.money import format_money
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.fleet import uptime
+from provisioning.workloads import admission, queries
+from provisioning.workloads.models import Run, Workload
+from provisioning.workloads.operations import lifecycle, runs, states
+
+PRICE_HOLDS_FOR = timedelta(days=30)
+
+
+def stop_slow_starts() -> None:
+    if cutoff := uptime.listened_since(timedelta(seconds=settings.START_DEADLINE_S)):
+        reason = f"It had not started after {settings.START_DEADLINE_S} seconds."
+        for workload_id in _with_run(started_at=None, stop_by=None, created_at__lt=cutoff):
+            with transaction.atomic():
+                run = queries.active_run(queries.lock_workload(workload_id))
+                if run and run.started_at is None and run.created_at < cutoff:
+                    runs.request_stop(run, runs.state_after_fault(run.workload), reason)
+
+
+def end_unconfirmed_stops() -> None:
+    if cutoff := uptime.listened_since(timedelta(seconds=settings.NODE_LOST_AFTER_S)):
+        for workload_id in _with_run(stop_by__lt=cutoff):
+            with transaction.atomic():
+                run = queries.active_run(queries.lock_workload(workload_id))
+                if run and run.stop_by and run.stop_by < cutoff:
+                    last_report = run.ranks.aggregate(oldest=Min("node__last_seen_at"))["oldest"]
+                    runs.abandon(run, run.stop_reason, last_known=last_report)
+
+
+def stop_unfunded_tenants() -> None:
+    def stop_all(tenant_id: str) -> None:
+        if funded([tenant_id]):
+            return
+        active = Workload.objects.filter(tenant=tenant_id).exclude(state__in=FINAL)
+        for workload in active.select_for_update(no_key=True).order_by("pk"):
+            lifecycle.cancel(workload, State.STOPPED, "Funds ran out. Its files are kept: add credit, then start it.")
+
+    outbox.deliver(FUNDS_RAN_OUT, stop_all)
+
+
+def renew_old_prices() -> None:
+    """A running workload's use is split at the very moment that its price lapsed, however late this runs."""
+    lapsed = Workload.objects.exclude(state__in=FINAL).filter(
+        state__in=[State.QUEUED, State.RUNNING], priced_at__lte=clock.now() - PRICE_HOLDS_FOR
+    )
+    for workload_id in lapsed.values_list("pk", flat=True):
+        with transaction.atomic():
+            workload = lapsed.select_for_update(no_key=True).filter(pk=workload_id).first()
+            if workload is not None:
+                _renew_price(workload)
+
+
+def _renew_price(workload: Workload) -> None:
+    lapsed_at = workload.priced_at + PRICE_HOLDS_FOR
+    run = queries.active_run(workload)
+    if run and run.ranks.filter(node__last_seen_at__lt=lapsed_at).exists():
+        return  # it may have ended before then
+    old_price, workload.price_micros_per_hour = workload.price_micros_per_hour, admission.price_of(workload.offer)
+    workload.priced_at = lapsed_at
+    workload.save(update_fields=["price_micros_per_hour", "priced_at"])
+    if workload.price_micros_per_hour == old_price:
+        return
+    if run and run.started_at:
+        split_at = max(lapsed_at, run.started_at)
+        close_usage(run.pk, at=split_at)
+        open_usage(runs.use_of(run), at=split_at)
+        runs.cap_billing(run)
+    price = format_money(workload.price_micros_per_hour, digits=4)
+    states.note(workload, f"Its price was held for {PRICE_HOLDS_FOR.days} days, and is now {price} an hour per GPU.")
+
+
+def _with_run(**conditions: object) -> Iterator[str]:
+    return iter(Run.objects.filter(ended_at=None, **conditions).values_list("workload", flat=True))

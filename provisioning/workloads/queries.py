@@ -1,0 +1,105 @@
+from collections.abc import Iterable
+
+from django.db.models import Prefetch, QuerySet
+
+from billing.queries import costs
+from gpuaas.common.errors import Forbidden, find
+from gpuaas.protocol import workloads as wire
+from gpuaas.protocol.workloads import FINAL
+from provisioning.fleet.models import Node
+from provisioning.workloads.models import Event, Rank, Run, Workload
+from provisioning.workloads.waits import explain_wait
+from tenants.access import Actor
+
+
+def workloads(wanted: wire.WorkloadFilter | None = None) -> QuerySet[Workload]:
+    rows = Workload.objects.select_related("tenant", "owner").defer("env")
+    if wanted is None:
+        return rows
+    if wanted.active is not None:
+        rows = rows.exclude(state__in=sorted(FINAL)) if wanted.active else rows.filter(state__in=FINAL)
+    if wanted.search:
+        rows = rows.filter(name__icontains=wanted.search)
+    return rows.filter(**wanted.model_dump(include={"state", "kind"}, exclude_none=True))
+
+
+def get_workload(workload_id: str) -> Workload:
+    return find(workloads(), pk=workload_id)
+
+
+def lock_workload(workload_id: str) -> Workload:
+    return find(workloads().select_for_update(of=("self",), no_key=True), pk=workload_id)
+
+
+def may_control(workload: Workload, actor: Actor) -> bool:
+    return actor.is_admin or workload.owner_id == actor.user.pk
+
+
+def lock_controlled(workload_id: str, actor: Actor) -> Workload:
+    workload = lock_workload(workload_id)
+    if not may_control(workload, actor):
+        raise Forbidden(
+            f"This workload is {workload.owner.email}'s. Only they or an admin can do that.", code="not_owner"
+        )
+    return workload
+
+
+def active_run(workload: Workload) -> Run | None:
+    run = Run.objects.filter(workload=workload, ended_at=None).first()
+    if run:
+        run.workload = workload
+    return run
+
+
+def lock_runs_on(node: Node) -> list[Run]:
+    held = Rank.objects.filter(node=node, released=False).values("run__workload")
+    locked = workloads().select_for_update(of=("self",), no_key=True).filter(pk__in=held).order_by("pk")
+    return [run for run in map(active_run, locked) if run and run.ranks.filter(node=node).exists()]
+
+
+def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
+    rows = list(rows)
+    cost = costs([workload.pk for workload in rows])
+    return [
+        wire.Workload.model_validate(
+            {
+                **vars(workload),
+                "tenant": workload.tenant.slug,
+                "owner": workload.owner.email,
+                "offer": workload.offer_id,
+                "gpu_type": workload.gpu_type_id,
+                "pool": workload.pool_id,
+                "reason": explain_wait(workload) if workload.wait else workload.reason,
+                "cost_micros": cost[workload.pk].micros,
+                "billed_ms": cost[workload.pk].billed_ms,
+            }
+        )
+        for workload in rows
+    ]
+
+
+def describe_workload(workload: Workload) -> wire.Workload:
+    return describe_workloads([workload])[0]
+
+
+def events(workload: Workload) -> QuerySet[Event]:
+    return Event.objects.filter(workload=workload).order_by("pk")
+
+
+def latest_event_id() -> int | None:
+    """It moves whenever any workload in scope changes its state or reason."""
+    return Event.objects.order_by("pk").values_list("pk", flat=True).last()
+
+
+def runs(workload: Workload) -> QuerySet[Run]:
+    ranks = Prefetch("ranks", Rank.objects.select_related("node"))
+    return Run.objects.filter(workload=workload).prefetch_related(ranks).order_by("pk")
+
+
+def describe_runs(rows: Iterable[Run]) -> list[wire.Run]:
+    return [
+        wire.Run.model_validate(
+            {**vars(run), "ranks": [{**vars(each), "node": each.node.name} for each in run.ranks.all()]}
+        )
+        for run in rows
+    ]

@@ -1,0 +1,20 @@
+from celery import shared_task
+
+from provisioning.workloads import metrics
+from provisioning.workloads.operations import sweeps
+from tenants.access import all_tenants
+
+
+@shared_task
+def sweep() -> None:
+    with all_tenants():
+        sweeps.stop_unfunded_tenants()
+        sweeps.stop_slow_starts()
+        sweeps.end_unconfirmed_stops()
+        sweeps.renew_old_prices()
+
+
+@shared_task
+def fold_samples() -> None:
+    with all_tenants():
+        metrics.fold_recent()

@@ -1,0 +1,61 @@
+"""Finds the actor behind an API key or a signed-in browser."""
+
+from datetime import timedelta
+
+from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import CsrfViewMiddleware
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Forbidden, NotFound, Unauthenticated
+from gpuaas.common.tokens import digest
+from tenants.access import Actor, all_tenants
+from tenants.models import ApiKey, Member, User
+
+TENANT_HEADER = "Gpuaas-Tenant"  # how a page, which has a cookie and no key, names its tenant
+_LAST_USE_STEP = timedelta(minutes=1)  # a write per request would make a busy key a hot row
+
+
+def bearer_token(authorization: str) -> str:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def actor_for_request(request: HttpRequest) -> Actor:
+    if authorization := request.headers.get("Authorization"):
+        return actor_for_key(bearer_token(authorization))
+    if not isinstance(request.user, User):
+        raise Unauthenticated("Send an API key, as `Authorization: Bearer <key>`.")
+    if CsrfViewMiddleware(lambda _: HttpResponse()).process_view(request, lambda _: HttpResponse(), (), {}):
+        raise Forbidden("The page's CSRF token is missing or stale. Reload the page.", code="csrf_failed")
+    return actor_for_user(request.user, request.headers.get(TENANT_HEADER))
+
+
+def actor_for_user(user: User, tenant_slug: str | None) -> Actor:
+    if not tenant_slug:
+        return Actor(user)
+    with all_tenants():
+        members = Member.objects.select_related("tenant")
+        member = members.filter(user=user, tenant__slug=tenant_slug).first() if tenant_slug.isprintable() else None
+    if member is None:
+        raise NotFound("There is no such tenant.")
+    return Actor(user, member)
+
+
+def actor_for_key(token: str) -> Actor:
+    with all_tenants():
+        key = ApiKey.objects.select_related("user").filter(token_digest=digest(token)).first()
+        if key is None:
+            raise Unauthenticated("This is not an API key of this server. Send `Authorization: Bearer <key>`.")
+        if key.revoked_at:
+            raise Unauthenticated("This API key was revoked. Make a new one.", code="key_revoked")
+        if key.expired:
+            raise Unauthenticated("This API key has expired. Make a new one.", code="key_expired")
+        member = None
+        if key.tenant_id:
+            member = Member.objects.select_related("tenant").filter(tenant=key.tenant_id, user=key.user).first()
+            if member is None:
+                raise Unauthenticated("This API key's holder has left the tenant.", code="key_revoked")
+        now = clock.now()
+        if key.last_used_at is None or now - key.last_used_at >= _LAST_USE_STEP:
+            ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
+    return Actor(key.user, member, key)

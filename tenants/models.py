@@ -1,0 +1,137 @@
+from typing import ClassVar, Self
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.db.models.functions import Lower
+from django_scopes import ScopedManager
+
+from gpuaas.common import clock
+from gpuaas.common.ids import id_field
+
+
+class User(AbstractBaseUser):
+    id = id_field("usr")
+    email = models.EmailField(unique=True)
+    is_operator = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=clock.now)
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(Lower("email"), name="user_email_in_any_case")]
+
+
+class Tenant(models.Model):
+    """Its limit and weight span pools. Its guarantees are per pool."""
+
+    id = id_field("ten")
+    slug = models.CharField(unique=True)
+    name = models.CharField()
+    limit_milli = models.PositiveIntegerField()
+    weight = models.PositiveIntegerField(default=1)
+    created_at = models.DateTimeField(default=clock.now)
+
+
+class TenantOwned(models.Model):
+    """Queries see only the tenant in scope, and raise when there is none."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+
+    objects: ClassVar[models.Manager[Self]] = ScopedManager(tenant="tenant")
+
+    class Meta:
+        abstract = True
+
+
+class TenantOrPlatformOwned(models.Model):
+    """Like `TenantOwned`, but a row with no tenant belongs to the operators."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="+")
+
+    objects: ClassVar[models.Manager[Self]] = ScopedManager(tenant="tenant")
+
+    class Meta:
+        abstract = True
+
+
+class Member(TenantOwned):
+    id = id_field("mem")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    role = models.CharField()
+    created_at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="member_once")]
+
+
+class Guarantee(TenantOwned):
+    pool = models.CharField()
+    gpu_milli = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "pool"], name="guarantee_once")]
+
+
+class Invitation(TenantOrPlatformOwned):
+    """Deleted when it is accepted or withdrawn."""
+
+    id = id_field("inv")
+    email = models.CharField()  # empty in the link that creates the first operator
+    role = models.CharField()
+    token_digest = models.CharField(unique=True)
+    expires_at = models.DateTimeField()
+
+
+class ApiKey(TenantOrPlatformOwned):
+    id = id_field("key")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    name = models.CharField()
+    hint = models.CharField()
+    token_digest = models.CharField(unique=True)
+    scopes = models.JSONField()
+    created_at = models.DateTimeField(default=clock.now)
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = "API key"
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= clock.now()
+
+
+class AuditEntry(TenantOrPlatformOwned):
+    """The database refuses to change or delete one."""
+
+    id = id_field("aud")
+    at = models.DateTimeField(default=clock.now)
+    actor = models.CharField()
+    api_key = models.ForeignKey(ApiKey, models.PROTECT, null=True, related_name="+", db_index=False)
+    action = models.CharField()
+    target = models.CharField()
+    detail = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "-id"], name="audit_log_of_tenant")]
+
+    @property
+    def tenant_slug(self) -> str | None:
+        return self.tenant.slug if self.tenant else None
+
+
+class Options(models.Model):
+    """The install's one row of choices."""
+
+    signup_open = models.BooleanField(default=True)
+    new_tenant_limit_milli = models.PositiveIntegerField(default=8000)
+
+    # Fixed at the first start, so that a changed setting is noticed.
+    currency = models.CharField()
+    demo = models.BooleanField()
+
+    @property
+    def new_tenant_limit_gpus(self) -> float:
+        return self.new_tenant_limit_milli / 1000

@@ -1,0 +1,52 @@
+"""Roles and departures. A tenant always keeps an admin, and the platform an operator."""
+
+from django.db import transaction
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Conflict, find
+from gpuaas.protocol.tenants import Role
+from tenants import audit, queries
+from tenants.access import Actor
+from tenants.models import ApiKey, Member
+
+
+@transaction.atomic
+def change_role(member_id: str, role: Role, *, actor: Actor) -> Member:
+    member = _lock_member(member_id, actor)
+    if role != Role.ADMIN:
+        _keep_an_admin(member)
+    member.role = role
+    member.save(update_fields=["role"])
+    audit.record(actor, "member.change_role", member.user.email, role=role)
+    return member
+
+
+@transaction.atomic
+def remove_member(member_id: str, *, actor: Actor) -> None:
+    """Their keys are revoked. Their workloads are the tenant's, and go on."""
+    member = _lock_member(member_id, actor)
+    _keep_an_admin(member)
+    ApiKey.objects.filter(user=member.user, revoked_at=None).update(revoked_at=clock.now())
+    audit.record(actor, "member.remove", member.user.email)
+    member.delete()
+
+
+@transaction.atomic
+def remove_operator(user_id: str, *, actor: Actor) -> None:
+    if len(queries.operators().select_for_update(no_key=True)) == 1 and user_id == actor.user.pk:
+        raise Conflict("You are the only operator. Invite another one first.", code="last_operator")
+    user = find(queries.operators(), pk=user_id)
+    user.is_operator = False
+    user.save(update_fields=["is_operator"])
+    ApiKey.objects.filter(user=user, tenant=None, revoked_at=None).update(revoked_at=clock.now())
+    audit.record(actor, "operator.remove", user.email)
+
+
+def _lock_member(member_id: str, actor: Actor) -> Member:
+    queries.lock_tenant(actor.tenant)  # or two admins could remove each other at once
+    return find(queries.members(), pk=member_id)
+
+
+def _keep_an_admin(leaving: Member) -> None:
+    if not Member.objects.filter(role=Role.ADMIN).exclude(pk=leaving.pk).exists() and leaving.role == Role.ADMIN:
+        raise Conflict(f"{leaving.user.email} is the only admin. Make someone else an admin first.", code="last_admin")

@@ -1,0 +1,70 @@
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from gpuaas.common import clock
+from gpuaas.common.errors import NotFound, find
+from gpuaas.common.tokens import digest
+from tenants.access import Actor, all_tenants
+from tenants.models import ApiKey, AuditEntry, Invitation, Member, Options, Tenant, User
+
+
+def options() -> Options:
+    return Options.objects.get_or_create(pk=1, defaults={"currency": settings.CURRENCY, "demo": settings.DEMO})[0]
+
+
+def operators() -> QuerySet[User]:
+    return User.objects.filter(is_operator=True).order_by("pk")
+
+
+def signup_is_open() -> bool:
+    """Nobody gets in ahead of the first operator."""
+    return options().signup_open and operators().exists()
+
+
+def tenant_named(slug: str) -> Tenant:
+    return find(Tenant.objects.all(), slug=slug)
+
+
+def lock_tenants(tenant_ids: Iterable[str]) -> dict[str, Tenant]:
+    """Always in id order, so that two lockers cannot deadlock. Rows that only refer to a tenant are not held up."""
+    rows = Tenant.objects.select_for_update(no_key=True).filter(pk__in=list(tenant_ids)).order_by("pk")
+    return {tenant.pk: tenant for tenant in rows}
+
+
+def lock_tenant(tenant: Tenant) -> Tenant:
+    return lock_tenants([tenant.pk])[tenant.pk]
+
+
+def memberships(user: User) -> list[Member]:
+    with all_tenants():
+        return list(Member.objects.filter(user=user).select_related("tenant").order_by("pk"))
+
+
+def members() -> QuerySet[Member]:
+    return Member.objects.select_related("user").order_by("pk")
+
+
+def invitations(tenant: Tenant | None) -> QuerySet[Invitation]:
+    return Invitation.objects.filter(tenant=tenant, expires_at__gt=clock.now())
+
+
+def invitation_for_token(token: str) -> Invitation:
+    with all_tenants():
+        invitation = Invitation.objects.select_related("tenant").filter(token_digest=digest(token)).first()
+    if invitation is None or invitation.expires_at <= clock.now():
+        raise NotFound("This link was used, withdrawn or has expired. Ask for a new one.")
+    return invitation
+
+
+def visible_keys(actor: Actor) -> QuerySet[ApiKey]:
+    """Admins see all of their tenant's keys, and operators all operator keys. Others see their own."""
+    keys = ApiKey.objects.select_related("user")
+    if actor.member is None:
+        return keys.filter(tenant=None)
+    return keys if actor.is_admin else keys.filter(user=actor.user)
+
+
+def audit_log() -> QuerySet[AuditEntry]:
+    return AuditEntry.objects.select_related("tenant")

@@ -1,0 +1,19 @@
+import csv
+
+from billing import exports
+
+
+def test_the_csv_holds_every_record_of_the_tenant_and_no_formula(cloud, acme, monkeypatch):
+    monkeypatch.setattr(exports, "_PAGE", 2)
+    names = ["=1+1", 'a, "b"', "Zürich"]
+    for name in names:
+        cloud.run(acme, name=name, labels={"team": "x"})
+    cloud.run(cloud.add_tenant("other"))
+    cloud.pass_time(seconds=36)
+
+    rows = list(csv.DictReader(acme.text("usage?format=csv").removeprefix("\ufeff").splitlines()))
+
+    assert [row["workload_name"] for row in rows] == ["'=1+1", 'a, "b"', "Zürich"]
+    assert {(row["cost_micros"], row["cost"], row["labels"]) for row in rows} == {
+        ("29900", "0.029900", '{"team": "x"}')
+    }

@@ -1,0 +1,35 @@
+from gpuaas.protocol import node as wire
+from provisioning.workloads import logs
+
+
+def read_all(workload_id, after):
+    return b"".join(data for data, _ in logs.read(workload_id, after))
+
+
+def test_logs_run_on_over_restarts_and_are_plain_text(committing_cloud):
+    cloud = committing_cloud
+    node, api = cloud.add_node(), cloud.add_tenant("acme")
+    instance = cloud.run(api)
+    for line in (b"<b>first</b>\n", b"second\n"):
+        node.report(wire.Output(rank_id=node.assignment(instance).rank_id, offset=0, data=line))
+        api.post(f"workloads/{instance}/stop")
+        cloud.settle()
+        if b"first" in line:
+            api.post(f"workloads/{instance}/start")
+            cloud.settle()
+    assert api.text(f"workloads/{instance}/logs?follow=1") == "<b>first</b>\nsecond\n"
+    assert api.text(f"workloads/{instance}/logs?tail_bytes=12") == "</b>\nsecond\n"
+    response = api.request("GET", f"workloads/{instance}/logs")
+    assert (response["Content-Type"], response["X-Content-Type-Options"]) == ("text/plain; charset=utf-8", "nosniff")
+
+
+def test_the_oldest_output_makes_way(monkeypatch, settings, tmp_path):
+    settings.FILES_DIR = tmp_path
+    monkeypatch.setattr(logs, "SEGMENT_BYTES", 10)
+    monkeypatch.setattr(logs, "MOST_SEGMENTS", 3)
+    text = bytes(range(125))
+    for offset in range(0, len(text), 7):
+        logs.write("w", 0, logs.Position(1, offset), text[offset : offset + 7])
+    assert read_all("w", logs.Position()) == text[100:]
+    assert read_all("w", logs.Position(1, 113)) == text[113:]
+    assert read_all("w", logs.tail("w", 18)) == text[-18:]
