@@ -1,0 +1,122 @@
+"""The sockets, through the server's own routing, with no node behind them."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+from channels.db import database_sync_to_async
+from channels.testing import WebsocketCommunicator
+from django.db import close_old_connections
+
+from frontend.live import consumer
+from frontend.live.workload import MOST_LOG_BYTES
+from gpuaas.common import hints
+from gpuaas.protocol.tenants import Scope
+from gpuaas.server.sockets import sockets
+from provisioning.workloads import logs
+from provisioning.workloads.operations.lifecycle import stop_workload
+from tenants.access import all_tenants
+from tenants.models import Member
+
+pytestmark = pytest.mark.django_db(transaction=True)
+PATIENCE_S = 30
+
+
+@pytest.fixture
+def workload(site, monkeypatch):
+    monkeypatch.setattr(consumer, "TICK_S", 0.05)
+    site.open_for_business()
+    return site.launch()
+
+
+@pytest.fixture
+def browser(site):
+    return site.browser_of(site.admin)
+
+
+@pytest.fixture
+def connect(browser, settings, monkeypatch):
+    # The communicator would keep every thread's connection out of the pool, and the test database could not be dropped.
+    monkeypatch.setattr("channels.testing.application.no_op", close_old_connections)
+
+    @asynccontextmanager
+    async def connect(path):
+        cookie = browser.cookies.output(attrs=[], header="", sep=";").strip()
+        headers = [(b"cookie", cookie.encode()), (b"origin", settings.PUBLIC_URL.encode())]
+        socket = WebsocketCommunicator(sockets, path, headers)
+        assert (await socket.connect(PATIENCE_S))[0]
+        try:
+            yield socket
+        finally:
+            await socket.disconnect(timeout=PATIENCE_S)
+
+    return connect
+
+
+async def next_about(socket, topic):
+    while (message := await socket.receive_json_from(PATIENCE_S))["topic"] != topic:
+        pass
+    return message
+
+
+async def close_code(socket):
+    while (event := await socket.receive_output(PATIENCE_S))["type"] != "websocket.close":
+        pass
+    return event["code"]
+
+
+async def test_a_change_whose_hint_was_lost_is_noticed(site, workload, connect, monkeypatch):
+    @database_sync_to_async
+    def stop():
+        with site.admin.reach(Scope.WORKLOADS_WRITE):
+            stop_workload(workload.pk, actor=site.admin)
+
+    monkeypatch.setattr(hints, "push", lambda *pushes: None)
+    async with connect("/ws/t/lab") as socket:
+        await next_about(socket, "changed")
+        assert await socket.receive_nothing(0.5)
+        await stop()
+        assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
+
+
+async def test_the_log_arrives_whole_and_skips_ahead_of_a_flood(workload, connect):
+    euro = "€".encode()
+    logs.write(workload.pk, 0, logs.Position(1, 0), b"5" + euro[:1])
+    async with connect(f"/ws/t/lab/workloads/{workload.pk}") as socket:
+        assert await next_about(socket, "log") == {"topic": "log", "text": "5", "replace": True}
+        logs.write(workload.pk, 0, logs.Position(1, 2), euro[1:])
+        assert await next_about(socket, "log") == {"topic": "log", "text": "€", "replace": False}
+        logs.write(workload.pk, 0, logs.Position(1, 4), b"x" * 3 * MOST_LOG_BYTES)
+        while not (message := await next_about(socket, "log"))["replace"]:
+            pass
+        assert len(message["text"]) >= MOST_LOG_BYTES
+
+
+@pytest.mark.parametrize("how", ["signs out", "is removed", "becomes a viewer"])
+async def test_a_terminals_socket_closes_when_its_person(site, workload, browser, connect, how):
+    @database_sync_to_async
+    def lose_access():
+        with all_tenants():
+            members = Member.objects.all()
+            {
+                "signs out": browser.logout,
+                "is removed": members.delete,
+                "becomes a viewer": lambda: members.update(role="viewer"),
+            }[how]()
+
+    async with connect(f"/ws/t/lab/workloads/{workload.pk}/terminal") as socket:
+        await lose_access()
+        assert await close_code(socket) == consumer.REFUSED
+
+
+async def test_a_workload_that_is_not_running_says_why_it_has_no_terminal(workload, connect):
+    async with connect(f"/ws/t/lab/workloads/{workload.pk}/terminal") as socket:
+        await socket.send_json_to({"cols": 80, "rows": 24})
+        assert "It is queued" in (await socket.receive_json_from(PATIENCE_S))["detail"]
+
+
+async def test_junk_closes_a_socket_cleanly(workload, connect):
+    for path in ("/ws/t/lab", f"/ws/t/lab/workloads/{workload.pk}/terminal"):
+        for frame in ({"text_data": "{"}, {"text_data": '{"cols": 1e99, "rows": 0}'}, {"bytes_data": b"\0\xff"}):
+            async with connect(path) as socket:
+                await socket.send_to(**frame)
+                assert await close_code(socket) == consumer.JUNK
