@@ -44,7 +44,7 @@ export class Chart {
     return {
       width: area.clientWidth,
       height: HEIGHT,
-      padding: [8, 26, 0, 4],
+      padding: [8, 26, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "charts" }, points: { size: 7, fill: colour("color") } },
       hooks: { setCursor: [(plot) => this.read(plot.cursor.idx)] },
@@ -58,7 +58,7 @@ export class Chart {
           values: (_, ticks, index, space, step) => ticks.map((at) => (step < 60 ? SECONDS : step < DAY_S ? MINUTES : DAYS).format(at * 1000)),
         },
         {
-          ...axis, size: 48, grid: { stroke: colour("outlineColor"), width: 1 },
+          ...axis, size: 56, grid: { stroke: colour("outlineColor"), width: 1 },
           splits: (_, index, low, high) => [0, high / 2, high],
           values: (_, ticks) => ticks.map(this.scale.axis),
         },

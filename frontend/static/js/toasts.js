@@ -4,6 +4,10 @@ export function toast(text, tone) {
   const note = document.createElement("p");
   note.className = `note tone-${tone}`;
   note.textContent = text;
-  document.getElementById("toasts").append(note);
+  const toasts = document.getElementById("toasts");
+  toasts.append(note);
+  // Shown anew each time, which lifts it above any dialog that has opened since.
+  toasts.togglePopover(false);
+  toasts.togglePopover(true);
   setTimeout(() => note.remove(), SHOWN_MS[tone]);
 }

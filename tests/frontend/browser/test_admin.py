@@ -5,10 +5,13 @@ from tests.rigs.browser import visit, visitor
 
 
 def test_a_key_is_shown_once_with_the_chosen_scopes_and_can_be_revoked(page, stack):
+    page.add_init_script("delete Navigator.prototype.clipboard; delete Crypto.prototype.randomUUID")  # plain HTTP
     visit(page, "/t/research/keys")
     press(page, "New key")
     page.locator("[name=scopes][value='workloads:write']").uncheck()
     submit(page, "Create key", name="nightly")
+    press(page.locator("#reveal"), "Copy")
+    expect(page.locator("#toasts")).to_contain_text("Copied")
     key = revealed(page)
     row = page.locator("#keys tr", has_text="nightly")
     expect(row).to_contain_text("in 90 d")

@@ -10,27 +10,29 @@ from django.db import close_old_connections
 from frontend.live import consumer
 from frontend.live.workload import MOST_LOG_BYTES
 from gpuaas.common import hints
-from gpuaas.protocol.tenants import Scope
 from gpuaas.server.sockets import sockets
 from provisioning.workloads import logs
-from provisioning.workloads.operations.lifecycle import stop_workload
 from tenants.access import all_tenants
 from tenants.models import Member
 
-pytestmark = pytest.mark.django_db(transaction=True)
 PATIENCE_S = 30
 
 
 @pytest.fixture
-def workload(site, monkeypatch):
-    monkeypatch.setattr(consumer, "TICK_S", 0.05)
-    site.open_for_business()
-    return site.launch()
+def acme(committing_cloud):
+    committing_cloud.add_node()
+    return committing_cloud.add_tenant("acme")
 
 
 @pytest.fixture
-def browser(site):
-    return site.browser_of(site.admin)
+def workload(acme, monkeypatch):
+    monkeypatch.setattr(consumer, "TICK_S", 0.05)
+    return acme.launch()
+
+
+@pytest.fixture
+def browser(acme, browser_of):
+    return browser_of(acme)
 
 
 @pytest.fixture
@@ -64,35 +66,30 @@ async def close_code(socket):
     return event["code"]
 
 
-async def test_a_change_whose_hint_was_lost_is_noticed(site, workload, connect, monkeypatch):
-    @database_sync_to_async
-    def stop():
-        with site.admin.reach(Scope.WORKLOADS_WRITE):
-            stop_workload(workload.pk, actor=site.admin)
-
+async def test_a_change_whose_hint_was_lost_is_noticed(acme, workload, connect, monkeypatch):
     monkeypatch.setattr(hints, "push", lambda *pushes: None)
-    async with connect("/ws/t/lab") as socket:
+    async with connect("/ws/t/acme") as socket:
         await next_about(socket, "changed")
         assert await socket.receive_nothing(0.5)
-        await stop()
+        await database_sync_to_async(acme.post)(f"workloads/{workload}/stop")
         assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
 
 
 async def test_the_log_arrives_whole_and_skips_ahead_of_a_flood(workload, connect):
     euro = "€".encode()
-    logs.write(workload.pk, 0, logs.Position(1, 0), b"5" + euro[:1])
-    async with connect(f"/ws/t/lab/workloads/{workload.pk}") as socket:
+    logs.write(workload, 0, logs.Position(1, 0), b"5" + euro[:1])
+    async with connect(f"/ws/t/acme/workloads/{workload}") as socket:
         assert await next_about(socket, "log") == {"topic": "log", "text": "5", "replace": True}
-        logs.write(workload.pk, 0, logs.Position(1, 2), euro[1:])
+        logs.write(workload, 0, logs.Position(1, 2), euro[1:])
         assert await next_about(socket, "log") == {"topic": "log", "text": "€", "replace": False}
-        logs.write(workload.pk, 0, logs.Position(1, 4), b"x" * 3 * MOST_LOG_BYTES)
+        logs.write(workload, 0, logs.Position(1, 4), b"x" * 3 * MOST_LOG_BYTES)
         while not (message := await next_about(socket, "log"))["replace"]:
             pass
         assert len(message["text"]) >= MOST_LOG_BYTES
 
 
 @pytest.mark.parametrize("how", ["signs out", "is removed", "becomes a viewer"])
-async def test_a_terminals_socket_closes_when_its_person(site, workload, browser, connect, how):
+async def test_a_terminals_socket_closes_when_its_person(workload, browser, connect, how):
     @database_sync_to_async
     def lose_access():
         with all_tenants():
@@ -103,19 +100,19 @@ async def test_a_terminals_socket_closes_when_its_person(site, workload, browser
                 "becomes a viewer": lambda: members.update(role="viewer"),
             }[how]()
 
-    async with connect(f"/ws/t/lab/workloads/{workload.pk}/terminal") as socket:
+    async with connect(f"/ws/t/acme/workloads/{workload}/terminal") as socket:
         await lose_access()
         assert await close_code(socket) == consumer.REFUSED
 
 
 async def test_a_workload_that_is_not_running_says_why_it_has_no_terminal(workload, connect):
-    async with connect(f"/ws/t/lab/workloads/{workload.pk}/terminal") as socket:
+    async with connect(f"/ws/t/acme/workloads/{workload}/terminal") as socket:
         await socket.send_json_to({"cols": 80, "rows": 24})
         assert "It is queued" in (await socket.receive_json_from(PATIENCE_S))["detail"]
 
 
 async def test_junk_closes_a_socket_cleanly(workload, connect):
-    for path in ("/ws/t/lab", f"/ws/t/lab/workloads/{workload.pk}/terminal"):
+    for path in ("/ws/t/acme", f"/ws/t/acme/workloads/{workload}/terminal"):
         for frame in ({"text_data": "{"}, {"text_data": '{"cols": 1e99, "rows": 0}'}, {"bytes_data": b"\0\xff"}):
             async with connect(path) as socket:
                 await socket.send_to(**frame)
