@@ -25,19 +25,19 @@ def balances(tenant_ids: Collection[str]) -> dict[str, wire.Balance]:
     """The ledger's balance, less the use that is not yet posted."""
     now = clock.now()
     funds = Account.objects.filter(book=Book.FUNDS)
-    posted = dict(funds.filter(tenant__in=tenant_ids).values_list("tenant", "balance_micros"))
+    posted = {account.tenant_id: int(account.balance_micros) for account in funds.filter(tenant__in=tenant_ids)}
     unposted: dict[str, int] = defaultdict(int)
     burn: dict[str, int] = defaultdict(int)
     # An open record brings its tenant's account along in one statement, so a posting is seen in both or in neither.
     its_funds = Subquery(funds.filter(tenant=OuterRef("tenant")).values("balance_micros"))
     for record in UsageRecord.objects.filter(tenant__in=tenant_ids, ended_at=None).annotate(funds=its_funds):
-        posted[record.tenant_id] = record.funds or 0
+        posted[record.tenant_id] = int(record.funds or 0)
         unposted[record.tenant_id] += record.cost_micros_at(now) - record.posted_micros
         if record.billable_until is None or record.billable_until > now:
             burn[record.tenant_id] += record.price_micros_per_hour * record.units
     return {
         each: wire.Balance(
-            balance_micros=int(posted.get(each, 0)) - unposted[each],
+            balance_micros=posted.get(each, 0) - unposted[each],
             burn_micros_per_hour=burn[each],
             currency=settings.CURRENCY,
         )

@@ -1,6 +1,6 @@
 """Who is acting, and what they may do."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import django_scopes
@@ -80,4 +80,4 @@ class Actor:
             self.require(scope)
         if scope in OPERATOR_SCOPES:
             return all_tenants()
-        return only(self.member.tenant) if self.member else django_scopes.scope()  # type: ignore[no-any-return]
+        return only(self.member.tenant) if self.member else nullcontext()

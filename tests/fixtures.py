@@ -1,7 +1,7 @@
 """Fixtures for tests that run the server's code in this process, through its REST API."""
 
 import pytest
-from django.db import connection
+from django.db import close_old_connections, connection
 
 from gpuaas.common import clock as server_clock
 from tests.rigs.cloud import Clock, Cloud
@@ -31,8 +31,10 @@ def cloud(db, clock):
 
 
 @pytest.fixture
-def committing_cloud(transactional_db, clock):
+def committing_cloud(transactional_db, clock, monkeypatch):
     """The same, for tests with threads or sockets, which must see each other's commits."""
+    # Channels' test client would keep each thread's connection out of the pool for good.
+    monkeypatch.setattr("channels.testing.application.no_op", close_old_connections)
     yield (cloud := Cloud(clock))
     cloud.assert_audit_passes()
 

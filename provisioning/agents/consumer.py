@@ -3,11 +3,14 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 from channels.db import DatabaseSyncToAsync
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import OperationalError
 from pydantic import ValidationError
+from redis import RedisError
 
 from gpuaas.common import clock, hints
 from gpuaas.common.errors import Refusal
@@ -25,7 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _RECHECK_S = 3  # how long a lost wake-up can delay a start or a stop
-_REFUSED = 4400
+_REFUSED, _TRY_LATER = 4400, 4503
 
 
 async def _work(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -39,19 +42,31 @@ class AgentConsumer(AsyncWebsocketConsumer):
     orders: Orders | None = None
     checked_at = 0.0
 
-    async def connect(self) -> None:
+    def __init__(self) -> None:
+        super().__init__()
         self.terminals: dict[str, str] = {}  # each session's channel back to its browser
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except (RedisError, OperationalError) as error:
+            logger.info("Closed a node's socket, because a store did not answer: %s", error)
+            with suppress(OSError):
+                await send({"type": "websocket.close", "code": _TRY_LATER})
+        finally:
+            await self._let_go()
+
+    async def connect(self) -> None:
         authorization = dict(self.scope["headers"]).get(b"authorization", b"").decode("latin-1")
         node = await _work(node_for_credential, bearer_token(authorization))
         if node is None:
             await self.close()
             return
         self.node_id = node.pk
-        with hints.if_redis_is_up():
-            await self.channel_layer.group_add(node_group(node.pk), self.channel_name)
+        await self.channel_layer.group_add(node_group(node.pk), self.channel_name)
         await self.accept()
 
-    async def disconnect(self, code: int) -> None:
+    async def _let_go(self) -> None:
         if not self.node_id:
             return
         for session in list(self.terminals):
@@ -117,4 +132,5 @@ class AgentConsumer(AsyncWebsocketConsumer):
                 await self.channel_layer.send(channel, event)
 
     async def _say(self, message: wire.Message) -> None:
-        await self.send(text_data=message.model_dump_json())
+        with suppress(OSError):  # the agent has just left, and will ask again
+            await self.send(text_data=message.model_dump_json())

@@ -22,7 +22,7 @@ async def stream_log(workload: Workload, options: LogOptions) -> AsyncIterator[b
         # Output is stored before the exit that follows it, so a read after seeing the end misses nothing.
         last_read = not options.follow or await _is_at_rest(workload)
         chunks = logs.read(workload.pk, position)
-        while chunk := await sync_to_async(lambda chunks=chunks: next(chunks, None))():  # type: ignore[misc]
+        while chunk := await sync_to_async(lambda chunks=chunks: next(chunks, None))():
             data, position = chunk
             yield data
         if last_read:

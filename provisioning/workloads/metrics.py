@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
+from django.conf import settings
 from django.db import transaction
 
 from gpuaas.common import clock, hints
@@ -65,7 +66,11 @@ def describe_metrics(workload: Workload, span: str = "all") -> wire.Metrics:
     recent = _recent(workload.pk)
     history = History.objects.filter(workload=workload).first() or History()
     _fold(history, recent)
-    points = recent if recent and span == "recent" else [_mean(bucket) for bucket in history.buckets]
+    points = [_mean(bucket) for bucket in history.buckets]
+    if recent and span == "recent":
+        # Where Redis has lost the beginning of the span, the history stands in.
+        since_ms = recent[-1].at_ms - RECENT_SAMPLES * settings.HEARTBEAT_MS
+        points = [point for point in points if since_ms < point.at_ms < recent[0].at_ms] + recent
     return wire.Metrics(
         simulated=workload.simulated,
         gpu_memory_mib=workload.gpus * workload.gpu_type.memory_mib * workload.gpu_milli // 1000,

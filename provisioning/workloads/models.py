@@ -73,8 +73,11 @@ class Event(TenantOwned):
     state = models.CharField()
     reason = models.CharField()
 
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "-id"], name="event_latest_of_tenant")]
 
-class Run(TenantOwned):
+
+class Run(TenantOwned):  # type: ignore[django-manager-missing]
     """One attempt. It counts against its tenant's quota until it has ended."""
 
     id = id_field("run")
@@ -85,6 +88,8 @@ class Run(TenantOwned):
     created_at = models.DateTimeField(default=clock.now)
     started_at = models.DateTimeField(null=True)  # when the last of its ranks started
     ended_at = models.DateTimeField(null=True)
+
+    ranks: "models.Manager[Rank]"
 
     # Set once it has been asked to stop.
     stop_asked_at = models.DateTimeField(null=True)

@@ -20,6 +20,7 @@ _SHORT_OF_OTHER = "Waiting for room: enough GPUs are free, but not the CPU, memo
 
 
 def explain_wait(workload: Workload) -> str:
+    assert workload.wait
     cause, figures = workload.wait["cause"], workload.wait["figures"]
     if figures.get("most_free", 0) >= workload.gpus:
         return _SHORT_OF_OTHER

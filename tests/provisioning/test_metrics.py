@@ -28,7 +28,8 @@ def test_a_sample_covers_the_workloads_own_gpus(cloud, node, acme):
     assert cloud.operator.list("operator/nodes")[0]["devices"][2]["utilization_percent"] == 5
 
 
-def test_history_is_bounded_and_outlives_redis(cloud, acme, monkeypatch):
+def test_history_is_bounded_and_outlives_redis(cloud, acme, monkeypatch, settings):
+    settings.HEARTBEAT_MS = 1000
     monkeypatch.setattr(metrics, "RECENT_SAMPLES", 20)
     monkeypatch.setattr(metrics, "MOST_BUCKETS", 16)
     instance = cloud.run(acme)
@@ -41,3 +42,6 @@ def test_history_is_bounded_and_outlives_redis(cloud, acme, monkeypatch):
     hints.redis().flushall()
     samples = acme.get(f"workloads/{instance}/metrics")["samples"]
     assert [sample["gpu_utilization_percent"] for sample in samples] == [0] * 8 + [100] * 8
+    metrics.remember({instance: metrics.Point(256_000, 50, 1, None)})
+    samples = acme.get(f"workloads/{instance}/metrics?span=recent")["samples"]
+    assert [sample["gpu_utilization_percent"] for sample in samples] == [100, 50]

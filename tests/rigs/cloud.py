@@ -1,4 +1,4 @@
-"""A whole install in this process. People use the REST API; tests play the nodes, and run the periodic tasks by hand."""
+"""A whole install in this process. People use the REST API; tests play the nodes, and run the periodic tasks."""
 
 import itertools
 import json
@@ -29,6 +29,7 @@ from tenants.operations.keys import create_key
 
 MODEL = "NVIDIA H100"
 PRICE = 2_990_000
+_CLIENT = Client()  # shared, because each new one loads the middleware, which lists every static file
 
 
 class Clock:
@@ -51,7 +52,7 @@ class Api:
     def request(self, method, path, body=None, **headers):
         data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body)
         headers = {"Authorization": f"Bearer {self.key}", **{name.replace("_", "-"): v for name, v in headers.items()}}
-        return Client().generic(method, f"/api/v1/{path}", data, "application/json", headers=headers)
+        return _CLIENT.generic(method, f"/api/v1/{path}", data, "application/json", headers=headers)
 
     def _succeed(self, method, path, body=None):
         response = self.request(method, path, body)
@@ -164,7 +165,7 @@ class Cloud:
     def join(self, inventory, *, token=None, credential=None, pool="default"):
         token = token or self.operator.post("operator/join-tokens", pool=pool)["token"]
         body = wire.Join(token=token, credential=credential or inventory.hostname * 8, inventory=inventory)
-        return Client().post(wire.JOIN_PATH, body.model_dump_json(), "application/json")
+        return _CLIENT.post(wire.JOIN_PATH, body.model_dump_json(), "application/json")
 
     def add_node(self, gpus=8, model=MODEL, pool="default"):
         """Joins it, and publishes what that proposes."""

@@ -229,9 +229,6 @@ ServerMessage = Desired | Ack | Removed | TerminalOpen | TerminalResize | Termin
 AgentMessage = Hello | Reports | Heartbeat | TerminalData | TerminalClose
 
 _BYTES = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-server_messages: TypeAdapter[ServerMessage] = TypeAdapter(
-    Annotated[ServerMessage, Field(discriminator="type")], config=_BYTES
-)
-agent_messages: TypeAdapter[AgentMessage] = TypeAdapter(
-    Annotated[AgentMessage, Field(discriminator="type")], config=_BYTES
-)
+_BY_TYPE = Field(discriminator="type")
+server_messages = TypeAdapter[ServerMessage](Annotated[ServerMessage, _BY_TYPE], config=_BYTES)
+agent_messages = TypeAdapter[AgentMessage](Annotated[AgentMessage, _BY_TYPE], config=_BYTES)

@@ -11,7 +11,9 @@ from gpuaas.server.demo.seed import nodes_have_joined
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
     lack = _lack()
-    return HttpResponse(f"{lack or 'ok'}\n", content_type="text/plain", status=503 if lack else 200)
+    response = HttpResponse(f"{lack or 'ok'}\n", content_type="text/plain", status=503 if lack else 200)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # a probe's 503 is an answer, not an error
+    return response
 
 
 def _lack() -> str | None:

@@ -100,15 +100,13 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True  # served from the installed packages: there is no collect step
 
-DATABASES = {
-    "default": {
-        **dj_database_url.parse(_env("DATABASE_URL", "postgresql://127.0.0.1/gpuaas")),
-        "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": {"pool": {"min_size": 1, "max_size": int(_env("DATABASE_POOL_SIZE", "16")), "timeout": 30}},
-    }
-}
+_database = dj_database_url.parse(_env("DATABASE_URL", "postgresql://127.0.0.1/gpuaas"), conn_health_checks=True)
+_pool = {"min_size": 1, "max_size": int(_env("DATABASE_POOL_SIZE", "16")), "timeout": 30}
+DATABASES = {"default": {**_database, "OPTIONS": {**(_database.get("OPTIONS") or {}), "pool": _pool}}}
 
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+# It holds only the counts of failed sign-ins. In the database, so that people can sign in while Redis is away.
+_cache = {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}
+CACHES = {"default": {**_cache, "OPTIONS": {"MAX_ENTRIES": 100_000}}}
 
 # The core layer drops idle sockets with redis-py 8, and does not reach a thousand connections.
 CHANNEL_LAYERS = {

@@ -14,7 +14,7 @@ from gpuaas.protocol.node import SOCKET_PATH
 from provisioning.agents.consumer import AgentConsumer
 
 _deny: Any = WebsocketDenier.as_asgi()
-_pages = AuthMiddlewareStack(URLRouter([*websocket_urlpatterns, re_path("", _deny)]))  # type: ignore[list-item]
+_pages: Any = AuthMiddlewareStack(URLRouter([*websocket_urlpatterns, re_path("", _deny)]))
 
 
 async def _from_our_pages(scope: Any, receive: Any, send: Any) -> None:

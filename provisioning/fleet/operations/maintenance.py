@@ -1,6 +1,7 @@
 """Taking a node out of service: cordon, drain, remove."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 
@@ -114,7 +115,7 @@ def _lock_node(node_id: str) -> Node:
     return find(queries.nodes().select_for_update(no_key=True), pk=node_id)
 
 
-def _save(node: Node, action: str, actor: Actor, **detail: object) -> Node:
+def _save(node: Node, action: str, actor: Actor, **detail: Any) -> Node:
     node.save()
     audit.record(actor, action, node.pk, name=node.name, **detail)
     link.announce_fleet(node.pool_id)

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("catalog", "0001_initial"),
         ("fleet", "0001_initial"),
-        ("tenants", "0001_initial"),
+        ("tenants", "0002_append_only"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -129,9 +129,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="Rank",
@@ -323,6 +320,10 @@ class Migration(migrations.Migration):
                 fields=["pool", "queued_at"],
                 name="workload_queue_of_pool",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="event",
+            index=models.Index(fields=["tenant", "-id"], name="event_latest_of_tenant"),
         ),
         migrations.AddIndex(
             model_name="run",

@@ -24,6 +24,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, as_json: bool, **_: Any) -> None:
         call_command("migrate", verbosity=0, interactive=False)
+        call_command("createcachetable", verbosity=0)
         with all_tenants(), transaction.atomic():
             _check_install()
             if Pool.objects.get_or_create(pk="default")[1]:
