@@ -42,6 +42,6 @@ def test_history_is_bounded_and_outlives_redis(cloud, acme, monkeypatch, setting
     hints.redis().flushall()
     samples = acme.get(f"workloads/{instance}/metrics")["samples"]
     assert [sample["gpu_utilization_percent"] for sample in samples] == [0] * 8 + [100] * 8
-    metrics.remember({instance: metrics.Point(256_000, 50, 1, None)})
+    metrics.remember({instance: metrics.Point(255_500, 50, 1, None)})
     samples = acme.get(f"workloads/{instance}/metrics?span=recent")["samples"]
     assert [sample["gpu_utilization_percent"] for sample in samples] == [100, 50]
