@@ -8,6 +8,7 @@ from django.middleware.csrf import CsrfViewMiddleware
 from gpuaas.common import clock
 from gpuaas.common.errors import Forbidden, NotFound, Unauthenticated
 from gpuaas.common.tokens import digest
+from gpuaas.protocol.tenants import Scope
 from tenants.access import Actor, all_tenants
 from tenants.models import ApiKey, Member, User
 
@@ -59,3 +60,12 @@ def actor_for_key(token: str) -> Actor:
         if key.last_used_at is None or now - key.last_used_at >= _LAST_USE_STEP:
             ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
     return Actor(key.user, member, key)
+
+
+def still_holds(actor: Actor, scope: Scope) -> bool:
+    """For a stream that may outlast its reader's key, role or membership."""
+    with all_tenants():
+        member = Member.objects.filter(pk=actor.membership.pk).first()
+        key = actor.key and ApiKey.objects.get(pk=actor.key.pk)
+    is_dead = member is None or (key is not None and (key.expired or key.revoked_at is not None))
+    return not is_dead and scope in Actor(actor.user, member, key).scopes

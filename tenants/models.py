@@ -79,6 +79,7 @@ class Invitation(TenantOrPlatformOwned):
     id = id_field("inv")
     email = models.CharField()  # empty in the link that creates the first operator
     role = models.CharField()
+    invited_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     token_digest = models.CharField(unique=True)
     expires_at = models.DateTimeField()
 

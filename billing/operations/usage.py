@@ -50,6 +50,11 @@ def close_usage(reference: str, *, at: datetime) -> None:
         _announce(record.tenant_id)
 
 
+def lock_usage(references: list[str]) -> None:
+    """For closing several in one transaction: like metering, it must lock all records before any account."""
+    list(UsageRecord.objects.select_for_update().filter(reference__in=references, ended_at=None).order_by("pk"))
+
+
 def post_finished_hours() -> None:
     """However often it runs, it adds one transfer per open record per hour at most."""
     hour = (clock.now() - _SETTLING).replace(minute=0, second=0, microsecond=0)

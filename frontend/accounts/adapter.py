@@ -15,6 +15,12 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return signup_is_open()
 
+    def is_safe_url(self, url: str) -> bool:
+        try:
+            return bool(super().is_safe_url(url))
+        except ValueError:  # not a URL at all
+            return False
+
     def is_ajax(self, request: HttpRequest) -> bool:
         """These views answer only with pages: programs use API keys."""
         return False

@@ -4,6 +4,7 @@ from frontend.pages.declare import Page, page
 from frontend.pages.listing import chosen, listing
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
+from provisioning.catalog.queries import published_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
 from tenants.access import Actor
@@ -37,6 +38,7 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
     context = {
         "workload": queries.describe_workload(row),
         "offer_name": row.offer.name,
+        "offers": published_offers().filter(gpu_type=row.gpu_type_id),
         "sizes": row.shape,
         "total_micros_per_hour": row.price_micros_per_hour * row.gpus * row.nodes,
         "todays_price_micros_per_hour": row.offer.price_micros_per_hour,
@@ -53,4 +55,6 @@ def download_log(request: HttpRequest, actor: Actor, workload_id: str) -> Stream
     """A link cannot send the header that names the tenant, so it cannot lead to the API itself."""
     row = queries.get_workload(workload_id)
     headers = {"Content-Disposition": f'attachment; filename="{row.pk}.log"'}
-    return StreamingHttpResponse(stream_log(row, LogOptions()), "text/plain; charset=utf-8", headers=headers)
+    return StreamingHttpResponse(
+        stream_log(row, LogOptions(), actor=actor), "text/plain; charset=utf-8", headers=headers
+    )

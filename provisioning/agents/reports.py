@@ -1,5 +1,6 @@
 """Stores what a node reports. It may speak only for its own ranks, and may say everything twice."""
 
+import logging
 from datetime import datetime
 
 from django.db import transaction
@@ -11,6 +12,8 @@ from provisioning.fleet import link
 from provisioning.workloads import logs, queries
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 from provisioning.workloads.operations import runs, states
+
+logger = logging.getLogger(__name__)
 
 
 def store_reports(node_id: str, reports: list[Report], *, received_at: datetime) -> None:
@@ -24,7 +27,7 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
         elif (rank := ranks.get(event.rank_id)) is None:
             continue
         elif isinstance(event, Output):
-            logs.write(rank.run.workload_id, rank.index, logs.Position(rank.run.number, event.offset), event.data)
+            _store_output(rank, event)
             with_output.add(rank.run.workload_id)
         else:
             with transaction.atomic():
@@ -33,6 +36,14 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
                     current.run.workload = workload
                     _store(current, event, received_at - report.age_ms * clock.MILLISECOND)
     hints.push(*(live.news(live.workload_group(each), "log") for each in with_output))
+
+
+def _store_output(rank: Rank, event: Output) -> None:
+    """Output that cannot be stored is dropped: the exits behind it must still get through."""
+    try:
+        logs.write(rank.run.workload_id, rank.index, logs.Position(rank.run.number, event.offset), event.data)
+    except OSError as error:
+        logger.error("Dropped %d bytes of the log of %s: %s", len(event.data), rank.run.workload_id, error)
 
 
 def _store(rank: Rank, event: Preparing | Started | Exited, at: datetime) -> None:

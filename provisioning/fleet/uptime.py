@@ -8,7 +8,8 @@ from gpuaas.common import clock
 from provisioning.fleet.models import Uptime
 
 BEAT = timedelta(seconds=1)
-_BREAK = timedelta(seconds=10)
+_BREAK = timedelta(seconds=5)
+_CATCH_UP = timedelta(seconds=5)
 
 
 @transaction.atomic
@@ -19,6 +20,11 @@ def beat(*, starting: bool = False) -> None:
         uptime.since = now
     uptime.until = now
     uptime.save()
+
+
+def is_caught_up() -> bool:
+    """Whether agents have had the time to report what happened while the server was away."""
+    return (listened := listened_since(_CATCH_UP)) is not None and clock.now() - listened <= _CATCH_UP + 3 * BEAT
 
 
 def listened_since(patience: timedelta) -> datetime | None:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from django.conf import settings
 
+from billing.operations.funds import require_funds
 from billing.queries import balances
 from gpuaas.protocol import catalog, tenants
 from gpuaas.protocol.spec import WorkloadSpec
@@ -54,8 +55,9 @@ def describe_offers(offers: Iterable[Offer]) -> list[catalog.Offer]:
 
 
 def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
-    """Plans the pool as if the workload had joined its queue."""
+    """Plans the pool as if the workload had joined its queue. It refuses whatever a launch would."""
     workload = draft_workload(spec, actor=actor)
+    require_funds(actor.tenant)
     with all_tenants():
         snapshot = snapshots.take_snapshot(workload.pool_id, [*snapshots.queue_of(workload.pool_id), workload])
     wait = plan(snapshot).waits.get(workload.pk)

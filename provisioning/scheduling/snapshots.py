@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from billing.queries import funded
+from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
 from gpuaas.scheduler import snapshot as pure
 from provisioning.fleet.models import Device, Node
 from provisioning.fleet.queries import nodes
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 from tenants.models import Guarantee, Tenant
+
+_QUIET = timedelta(seconds=10)
 
 
 def take_snapshot(pool_id: str, waiting: Sequence[Workload]) -> pure.Snapshot:
@@ -35,7 +40,9 @@ def queue_of(pool_id: str) -> QuerySet[Workload]:
 
 
 def nodes_in_service() -> QuerySet[Node]:
-    return nodes().filter(lost=False, cordoned=False)
+    """A node that has missed a few heartbeats gets no new work, well before it counts as lost."""
+    heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
+    return nodes().filter(lost=False, cordoned=False, last_seen_at__gte=heard_since)
 
 
 def free_room(rows: QuerySet[Node]) -> tuple[pure.Node, ...]:

@@ -68,7 +68,7 @@ def read_logs(actor: Actor, workload_id: str, query: wire.LogOptions) -> Streami
 
     Standard output and error are interleaved, over all its runs. The last 32 MiB are kept.
     """
-    stream = following.stream_log(queries.get_workload(workload_id), query)
+    stream = following.stream_log(queries.get_workload(workload_id), query, actor=actor)
     return StreamingHttpResponse(stream, "text/plain; charset=utf-8", headers={"X-Accel-Buffering": "no"})
 
 

@@ -11,6 +11,7 @@ def sweep() -> None:
         sweeps.stop_unfunded_tenants()
         sweeps.stop_slow_starts()
         sweeps.end_unconfirmed_stops()
+        sweeps.stop_hopeless_waits()
         sweeps.renew_old_prices()
 
 

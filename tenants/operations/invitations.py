@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 from django.db import transaction
 
 from gpuaas.common import clock, mail
-from gpuaas.common.errors import Conflict, Forbidden, NotFound, find
+from gpuaas.common.errors import Conflict, Forbidden, Invalid, NotFound, find
 from gpuaas.common.tokens import digest, new_token
 from tenants import audit, queries
 from tenants.access import Actor, all_tenants
@@ -26,10 +28,14 @@ class Sent:
 @transaction.atomic
 def invite(email: str, role: str, tenant: Tenant | None, *, actor: Actor) -> Sent:
     """Inviting someone again replaces their earlier link."""
+    try:
+        validate_email(email)  # as the sign-in form will
+    except ValidationError:
+        raise Invalid({"email": "Must be an email address."}) from None
     if tenant and Member.objects.filter(tenant=tenant, user__email=email).exists():
         known = f"{email} is a member already."
         raise Conflict(known, code="already_exists", fields={"email": known})
-    invitation, link = _issue(email, role, tenant)
+    invitation, link = _issue(email, role, tenant, actor.user)
     audit.record(actor, "invitation.create", email, tenant=tenant, role=role)
     if not settings.MAIL_ENABLED:
         return Sent(invitation, link)
@@ -47,7 +53,7 @@ def invite(email: str, role: str, tenant: Tenant | None, *, actor: Actor) -> Sen
 def first_operator_link() -> str | None:
     """A new link while the install has no operator. It replaces the one before it."""
     with all_tenants():
-        return None if queries.operators().exists() else _issue("", OPERATOR, None)[1]
+        return None if queries.operators().exists() else _issue("", OPERATOR, None, None)[1]
 
 
 @transaction.atomic
@@ -78,10 +84,15 @@ def accept_invitation(token: str, *, user: User) -> Actor:
     return actor
 
 
-def _issue(email: str, role: str, tenant: Tenant | None) -> tuple[Invitation, str]:
+def _issue(email: str, role: str, tenant: Tenant | None, sender: User | None) -> tuple[Invitation, str]:
     token = new_token("gpi")
     Invitation.objects.filter(tenant=tenant, email=email).delete()
     invitation = Invitation.objects.create(
-        tenant=tenant, email=email, role=role, token_digest=digest(token), expires_at=clock.now() + _VALID_FOR
+        tenant=tenant,
+        email=email,
+        role=role,
+        invited_by=sender,
+        token_digest=digest(token),
+        expires_at=clock.now() + _VALID_FOR,
     )
     return invitation, f"{settings.PUBLIC_URL}/invitations/{token}"

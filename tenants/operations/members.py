@@ -7,14 +7,14 @@ from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.tenants import Role
 from tenants import audit, queries
 from tenants.access import Actor
-from tenants.models import ApiKey, Member
+from tenants.models import ApiKey, Invitation, Member
 
 
 @transaction.atomic
 def change_role(member_id: str, role: Role, *, actor: Actor) -> Member:
     member = _lock_member(member_id, actor)
     if role != Role.ADMIN:
-        _keep_an_admin(member)
+        _step_down(member)
     member.role = role
     member.save(update_fields=["role"])
     audit.record(actor, "member.change_role", member.user.email, role=role)
@@ -25,7 +25,7 @@ def change_role(member_id: str, role: Role, *, actor: Actor) -> Member:
 def remove_member(member_id: str, *, actor: Actor) -> None:
     """Their keys are revoked. Their workloads are the tenant's, and go on."""
     member = _lock_member(member_id, actor)
-    _keep_an_admin(member)
+    _step_down(member)
     ApiKey.objects.filter(user=member.user, revoked_at=None).update(revoked_at=clock.now())
     audit.record(actor, "member.remove", member.user.email)
     member.delete()
@@ -39,6 +39,7 @@ def remove_operator(user_id: str, *, actor: Actor) -> None:
     user.is_operator = False
     user.save(update_fields=["is_operator"])
     ApiKey.objects.filter(user=user, tenant=None, revoked_at=None).update(revoked_at=clock.now())
+    Invitation.objects.filter(invited_by=user).delete()
     audit.record(actor, "operator.remove", user.email)
 
 
@@ -47,6 +48,8 @@ def _lock_member(member_id: str, actor: Actor) -> Member:
     return find(queries.members(), pk=member_id)
 
 
-def _keep_an_admin(leaving: Member) -> None:
+def _step_down(leaving: Member) -> None:
+    """Their open invitations go too, or one of those would be a way back in."""
+    Invitation.objects.filter(invited_by=leaving.user).delete()
     if not Member.objects.filter(role=Role.ADMIN).exclude(pk=leaving.pk).exists() and leaving.role == Role.ADMIN:
         raise Conflict(f"{leaving.user.email} is the only admin. Make someone else an admin first.", code="last_admin")

@@ -3,7 +3,10 @@ import csv
 from billing import exports
 
 
-def test_the_csv_holds_every_record_of_the_tenant_and_no_formula(cloud, acme, monkeypatch):
+def test_the_csv_holds_every_record_of_the_tenant_and_no_formula(committing_cloud, monkeypatch):
+    cloud = committing_cloud
+    cloud.add_node()
+    acme = cloud.add_tenant("acme")
     monkeypatch.setattr(exports, "_PAGE", 2)
     names = ["=1+1", 'a, "b"', "Zürich"]
     for name in names:

@@ -129,3 +129,14 @@ def test_meters_and_an_exit_at_once_post_nothing_twice(committing_cloud):
 def test_the_database_refuses_to_change_the_ledger(acme, change):
     with all_tenants(), pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
         change(Transfer.objects.all())
+
+
+def test_an_outage_of_the_web_server_stops_no_tenant_that_has_funds(cloud, node):
+    api = cloud.add_tenant("acme", credit_micros=PRICE // 100)
+    job, waiting = cloud.run(api, kind="job", command=["true"]), api.launch()
+    cloud.pass_time(seconds=10)
+    cloud.clock.advance(seconds=60)
+    cloud.sweep()
+    node.exit(job, 0, age_ms=55_000)
+    cloud.pass_time(seconds=10)
+    assert (api.state(job), api.state(waiting)) == ("succeeded", "queued")

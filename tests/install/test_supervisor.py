@@ -48,7 +48,7 @@ def test_a_child_that_keeps_failing_ends_the_start_and_shows_its_output(supervis
 
 
 def test_stages_stop_in_reverse_each_with_its_own_signal(supervisor, tmp_path):
-    for name, signum in [("store", signal.SIGINT), ("web", signal.SIGTERM), ("agent", signal.SIGUSR1)]:
+    for name, signum in [("store", signal.SIGUSR2), ("web", signal.SIGTERM), ("agent", signal.SIGUSR1)]:
         script = f"trap 'echo {name} >> order; exit' {int(signum)}; touch {name}.up; while :; do sleep 0.05; done"
         supervisor.start(shell(name, script, cwd=tmp_path, stop_signal=signum))
         wait_until(supervisor, (tmp_path / f"{name}.up").exists)

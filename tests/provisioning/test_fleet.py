@@ -138,3 +138,10 @@ def test_silence_does_not_count_while_the_server_is_down(cloud, node):
     assert node_state(cloud, node) == "ready"
     cloud.pass_time(seconds=2)
     assert node_state(cloud, node) == "lost"
+
+
+def test_a_node_that_has_gone_quiet_gets_no_new_work(cloud, node, acme):
+    other = cloud.add_node()
+    node.silent = True
+    cloud.pass_time(seconds=15)
+    assert other.assignment(cloud.run(acme)).want == "run"

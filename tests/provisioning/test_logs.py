@@ -1,3 +1,6 @@
+from asgiref.sync import async_to_sync, sync_to_async
+from django.db import connection
+
 from gpuaas.protocol import node as wire
 from provisioning.workloads import logs
 
@@ -33,3 +36,28 @@ def test_the_oldest_output_makes_way(monkeypatch, settings, tmp_path):
     assert read_all("w", logs.Position()) == text[100:]
     assert read_all("w", logs.Position(1, 113)) == text[113:]
     assert read_all("w", logs.tail("w", 18)) == text[-18:]
+
+
+def test_a_log_that_cannot_be_written_holds_up_no_exit(cloud, node, acme, settings, tmp_path):
+    (settings_file := tmp_path / "not-a-folder").touch()
+    settings.FILES_DIR = settings_file
+    job = cloud.run(acme, kind="job", command=["true"])
+    rank_id = node.assignment(job).rank_id
+    node.report(wire.Output(rank_id=rank_id, offset=0, data=b"x"), wire.Exited(rank_id=rank_id, exit_code=0, ran_ms=0))
+    assert acme.state(job) == "succeeded"
+
+
+def test_a_stream_holds_no_connection_and_ends_with_its_key(committing_cloud):
+    node, api = committing_cloud.add_node(), committing_cloud.add_tenant("acme")
+    instance = committing_cloud.run(api)
+    node.report(wire.Output(rank_id=node.assignment(instance).rank_id, offset=0, data=b"hello"))
+    response = api.request("GET", f"workloads/{instance}/logs?follow=1")
+
+    async def read():
+        chunks = aiter(response.streaming_content)
+        first = await anext(chunks)
+        held = await sync_to_async(lambda: connection.connection)()
+        await sync_to_async(lambda: api.delete(f"keys/{api.list('keys')[0]['id']}"))()
+        return first, held, [chunk async for chunk in chunks]
+
+    assert async_to_sync(read)() == (b"hello", None, [])

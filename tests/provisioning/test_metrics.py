@@ -44,4 +44,4 @@ def test_history_is_bounded_and_outlives_redis(cloud, acme, monkeypatch, setting
     assert [sample["gpu_utilization_percent"] for sample in samples] == [0] * 8 + [100] * 8
     metrics.remember({instance: metrics.Point(255_500, 50, 1, None)})
     samples = acme.get(f"workloads/{instance}/metrics?span=recent")["samples"]
-    assert [sample["gpu_utilization_percent"] for sample in samples] == [100, 50]
+    assert [sample["gpu_utilization_percent"] for sample in samples] == [(16 * 100 + 50) / 17, 50]

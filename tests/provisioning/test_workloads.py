@@ -211,3 +211,26 @@ def test_lists_are_filtered_and_paged_with_a_fixed_number_of_queries(cloud, acme
     assert [each["id"] for each in first["results"] + second["results"]] == launched[::-1]
     assert second["next"] is None
     assert len(acme.list("workloads?search=%25")) == 7
+
+
+def test_a_template_alone_gets_the_cheapest_offer_with_room(cloud, acme):
+    cloud.add_node(gpus=1, model="NVIDIA L4")
+    cloud.operator.patch("operator/offers/l4", price_micros_per_hour=1)
+    cloud.operator.post("operator/templates", id="box", name="Box", image="ours:1")
+    assert [acme.workload(cloud.run(acme, offer=None, template="box"))["offer"] for _ in range(2)] == ["l4", "h100"]
+
+
+def test_a_job_that_had_already_succeeded_is_not_made_stopped(cloud, node, acme):
+    job = cloud.run(acme, kind="job", command=["true"])
+    cloud.pass_time(seconds=20)
+    acme.post(f"workloads/{job}/stop")
+    node.exit(job, 0, age_ms=5000)
+    assert acme.state(job) == "succeeded"
+
+
+def test_a_queued_workload_that_can_no_longer_run_is_stopped_with_the_cause(cloud, acme):
+    large, small = acme.launch(gpus=8), acme.launch(gpus=4)
+    cloud.operator.patch("operator/tenants/acme/quota", limit_gpus=4)
+    cloud.pass_time(minutes=11)
+    assert (acme.state(large), acme.state(small)) == ("stopped", "queued")
+    assert "your limit is 4" in acme.workload(large)["reason"]

@@ -88,3 +88,9 @@ def test_a_huge_body_is_refused_before_it_is_stored():
 
     response = async_to_sync(send)()
     assert (response["status"], json.loads(response["body"])["code"]) == (413, "too_large")
+
+
+def test_odd_times_and_addresses_are_no_server_error(acme):
+    assert acme.list("usage?since=1970-01-01T00:00:00%2B23:59") == []
+    assert acme.post("keys", name="k", expires_at="2999-01-01T00:00:00-23:59")["expires_at"] == "2999-01-01T23:59:00Z"
+    assert Client().get("/sign-in?next=http://[").status_code == 200

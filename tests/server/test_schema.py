@@ -17,4 +17,4 @@ def test_the_schema_is_valid_openapi_and_has_every_route():
     assert operations.keys() == api_routes().keys()
     assert len({operation["operationId"] for operation in operations.values()}) == len(operations)
     assert all(operation["summary"] for operation in operations.values())
-    assert schema["components"]["schemas"]["WorkloadSpec"]["required"] == ["offer"]
+    assert schema["components"]["schemas"]["WorkloadSpec"]["additionalProperties"] is False

@@ -113,3 +113,14 @@ def test_the_operator_sets_a_quota_and_the_tenant_sees_who_did(cloud, acme):
 def test_a_query_with_no_tenant_raises(db):
     with pytest.raises(ScopeError):
         list(Member.objects.all())
+
+
+def test_an_invitation_does_not_outlive_its_senders_role(cloud, acme):
+    guest, leaving = cloud.add_tenant("guest"), cloud.add_member("acme", "admin")
+    link = leaving.post("invitations", email=guest.user.email, role="admin")["link"]
+    acme.delete(f"members/{acme.list('members')[1]['id']}")
+    assert guest.refusal("POST", "memberships", {"token": token_of(link)})["status"] == 404
+
+
+def test_an_address_that_could_not_sign_in_is_not_invited(acme):
+    assert acme.refusal("POST", "invitations", {"email": "someone@corp"})["errors"][0]["field"] == "email"

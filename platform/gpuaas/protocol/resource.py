@@ -1,5 +1,6 @@
 """What all replies of the REST API have in common."""
 
+from datetime import UTC
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
@@ -38,7 +39,7 @@ class Paging(Input):
 def _this_era(moment: AwareDatetime) -> AwareDatetime:
     if not 1970 <= moment.year <= 2999:
         raise ValueError("must be between the years 1970 and 2999")
-    return moment
+    return moment.astimezone(UTC)
 
 
 Moment = Annotated[AwareDatetime, AfterValidator(_this_era)]

@@ -30,7 +30,7 @@ class WorkloadSpec(Input):
         None, description="An `instance` runs until it is stopped. A `job` runs its command to the end."
     )
     name: Name | None = None
-    offer: Slug = Field(description="The `id` of an offer.")
+    offer: Slug | None = Field(None, description="The `id` of an offer. By default, the cheapest that has room now.")
     gpus: int = Field(1, ge=1, le=1024, description="Units of the offer on each node.")
     nodes: int = Field(1, ge=1, le=1024, description="Only 1 is accepted.")
     pool: Slug | None = Field(None, description="By default, the first pool with a node that can hold the workload.")

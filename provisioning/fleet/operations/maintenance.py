@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
+from billing.operations.usage import lock_usage
 from gpuaas.common import clock
 from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.fleet import Drain
@@ -81,7 +82,9 @@ def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
     idle = [each for each in homed.select_for_update(no_key=True).order_by("pk") if each.state == State.STOPPED]
     for workload in idle:
         states.note(workload, reason)
-    for run in lock_runs_on(node):
+    active = lock_runs_on(node)
+    lock_usage([run.pk for run in active])
+    for run in active:
         runs.abandon(run, reason, last_known=node.last_seen_at)
     Booking.objects.filter(device__node=node).delete()
     Rank.objects.filter(node=node, released=False).update(released=True)

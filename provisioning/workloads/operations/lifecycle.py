@@ -22,7 +22,7 @@ def launch_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     workload.reason = f"Launched by {actor.name}."
     workload.save(force_insert=True)
     states.record([workload])
-    audit.record(actor, "workload.launch", workload.pk, name=workload.name, offer=spec.offer, gpus=spec.gpus)
+    audit.record(actor, "workload.launch", workload.pk, name=workload.name, offer=workload.offer_id, gpus=spec.gpus)
     link.wake_cycle(workload.pool_id)
     return workload
 
@@ -62,10 +62,8 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
     if workload.state != State.STOPPED:
         raise Conflict(f"It is {workload.state}. Only a stopped workload can be started.", code="wrong_state")
     admission.take_terms(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
-    holders = set(admission.nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("pk", flat=True))
-    homes = set(Workspace.objects.filter(workload=workload).values_list("node", flat=True))
-    if not homes <= holders or len(holders) < workload.nodes:
-        raise admission.too_large(workload, "No node that has its files" if homes else "No node of its pool")
+    admission.check_could_run(workload)
+    admission.check_fits_its_nodes(workload)
     require_funds(actor.tenant)
     workload.queued_at, workload.exit_code = clock.now(), None
     states.move_to(workload, State.QUEUED, f"Started by {actor.name}.")

@@ -48,10 +48,12 @@ def request_stop(run: Run, state: State, reason: str) -> None:
 
 
 def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
-    """A request to stop wins over however the run came to its end."""
+    """A request to stop wins over however the run came to its end, unless a job had succeeded before it was made."""
     workload = run.workload
-    if run.stop_by:
-        state, reason, at = State(run.stop_state), run.stop_reason, min(at, run.stop_by)
+    if run.stop_asked_at and run.stop_by:
+        was_done = state == State.SUCCEEDED and at < run.stop_asked_at and run.stop_state != State.TERMINATED
+        if not was_done:
+            state, reason, at = State(run.stop_state), run.stop_reason, min(at, run.stop_by)
     run.ended_at = max(at, run.started_at or run.created_at)
     run.save(update_fields=["ended_at"])
     close_usage(run.pk, at=run.ended_at)

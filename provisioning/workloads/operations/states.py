@@ -12,7 +12,7 @@ TRANSITIONS: dict[State, set[State]] = {
     State.PROVISIONING: {State.QUEUED, State.STARTING, State.FAILED, *_CANCELLED},
     State.STARTING: {State.RUNNING, State.STOPPING, State.STOPPED, State.FAILED},
     State.RUNNING: {State.STOPPING, State.STOPPED, State.SUCCEEDED, State.FAILED},
-    State.STOPPING: {State.FAILED, *_CANCELLED},
+    State.STOPPING: {State.SUCCEEDED, State.FAILED, *_CANCELLED},
     State.STOPPED: {State.QUEUED, State.TERMINATED},
     State.SUCCEEDED: set(),
     State.FAILED: set(),

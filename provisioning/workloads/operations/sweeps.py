@@ -11,6 +11,7 @@ from billing.operations.funds import FUNDS_RAN_OUT
 from billing.operations.usage import close_usage, open_usage
 from billing.queries import funded
 from gpuaas.common import clock, outbox
+from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import uptime
@@ -19,6 +20,7 @@ from provisioning.workloads.models import Run, Workload
 from provisioning.workloads.operations import lifecycle, runs, states
 
 PRICE_HOLDS_FOR = timedelta(days=30)
+_HOPE = timedelta(minutes=10)  # time to replace a node before the queue is given up
 
 
 def stop_slow_starts() -> None:
@@ -49,7 +51,24 @@ def stop_unfunded_tenants() -> None:
         for workload in active.select_for_update(no_key=True).order_by("pk"):
             lifecycle.cancel(workload, State.STOPPED, "Funds ran out. Its files are kept: add credit, then start it.")
 
-    outbox.deliver(FUNDS_RAN_OUT, stop_all)
+    if uptime.is_caught_up():  # or the balance may be counting runs that have long since exited
+        outbox.deliver(FUNDS_RAN_OUT, stop_all)
+
+
+def stop_hopeless_waits() -> None:
+    """A launch is refused if it could never run. A lowered limit or a removed node can make that true later."""
+    queued = Workload.objects.filter(state=State.QUEUED, queued_at__lt=clock.now() - _HOPE).select_related(
+        "tenant", "offer"
+    )
+    alike = ("tenant", "pool", "offer", "gpus", "nodes", "cpu_milli", "memory_mib", "disk_mib")
+    for example in queued.distinct(*alike).defer("env"):
+        try:
+            admission.check_could_run(example)
+        except Invalid as refusal:
+            with transaction.atomic():
+                twins = queued.filter(**{name: example.serializable_value(name) for name in alike})
+                for workload in twins.select_for_update(of=("self",), no_key=True).order_by("pk"):
+                    lifecycle.cancel(workload, State.STOPPED, f"It can no longer run. {refusal.fields['gpus']}")
 
 
 def renew_old_prices() -> None:
