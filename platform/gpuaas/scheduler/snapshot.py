@@ -1,66 +1,121 @@
-"""What the scheduler is told about one pool. GPUs are counted in thousandths."""
+"""One pool as the scheduler sees it. It can be built afresh for each plan, or kept up as things happen."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-WHOLE = 1000
+from gpuaas.scheduler.books import Books
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota, Request, Run
+from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.prediction import Counts, Predictor
+from gpuaas.scheduler.room import Room
 
-
-@dataclass(frozen=True, slots=True)
-class Shape:
-    """What a request needs on each of its nodes."""
-
-    gpu_type: str
-    gpus: int
-    gpu_milli: int = WHOLE  # of each of those GPUs
-    cpu_milli: int = 0
-    memory_mib: int = 0
-    disk_mib: int = 0
+_FORGOTTEN_MILLI = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    id: str
-    tenant: str
-    shape: Shape
-    nodes: int = 1
-    pinned: tuple[str, ...] = ()  # the nodes that hold its files, by rank
-
-    @property
-    def gpu_milli(self) -> int:
-        return self.nodes * self.shape.gpus * self.shape.gpu_milli
-
-
-@dataclass(frozen=True, slots=True)
-class Device:
-    id: str
-    gpu_type: str
-    free_milli: int = WHOLE
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    """A node that takes new work, and what is left of it."""
-
-    id: str
-    devices: tuple[Device, ...]
-    free_cpu_milli: int = 0
-    free_memory_mib: int = 0
-    free_disk_mib: int = 0
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Tenant:
-    limit_milli: int
-    guarantee_milli: int = 0
-    weight: int = 1
-    used_milli: int = 0  # in this pool
-    used_elsewhere_milli: int = 0
-    funded: bool = True
+    batches: dict[object, list[Request]] = field(default_factory=dict)  # what waits, each batch oldest first
+    evictable: dict[str, Run] = field(default_factory=dict)
+    # Decayed means, in thousandths of a GPU: of its borrowing under `ANY`, and of each user's use under `user_key`.
+    recent_milli: Mapping[str, float] = field(default_factory=dict)
+    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # worked out from the rest, and dropped with it
 
 
-@dataclass(frozen=True, slots=True)
+def _age(request: Request) -> tuple[float, str]:
+    return request.queued_at, request.id
+
+
 class Snapshot:
-    nodes: tuple[Node, ...]
-    tenants: Mapping[str, Tenant]
-    waiting: tuple[Request, ...]  # oldest first
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        quotas: Mapping[str, Quota],
+        *,
+        waiting: Iterable[Request] = (),
+        running: Iterable[Run] = (),
+        promised: Sequence[str] = (),
+        recent_milli: Mapping[str, Mapping[str, float]] | None = None,
+        counts: Counts | None = None,
+    ) -> None:
+        """`quotas` has every tenant with a guarantee, a request or a run here, and `nodes` every node with a run."""
+        self.room, self.books, self.predictor = Room(nodes), Books(nodes, quotas), Predictor(counts)
+        self.tenants = {name: Tenant(recent_milli=(recent_milli or {}).get(name, {})) for name in sorted(quotas)}
+        self.limited = [name for name in self.tenants if quotas[name].limit_milli]
+        self.waiting: dict[str, Request] = {}
+        self.running: dict[str, Run] = {}
+        self.on_node: list[dict[str, Run]] = [{} for _ in nodes]
+        self.leaving: dict[str, Run] = {}
+        self.promised = promised  # the last plan's: the room that was made for a request goes to that request
+        for run in running:
+            self.occupy(run)
+        for request in waiting:
+            self.enqueue(request)
+
+    def enqueue(self, request: Request) -> None:
+        self.waiting[request.id] = request
+        insort(self._changing(request).batches.setdefault(request.batch, []), request, key=_age)
+
+    def dequeue(self, request_id: str) -> Request:
+        request = self.waiting.pop(request_id)
+        batches = self._changing(request).batches
+        batch = batches[request.batch]
+        del batch[bisect_left(batch, _age(request), key=_age)]
+        if not batch:
+            del batches[request.batch]
+        return request
+
+    def occupy(self, run: Run) -> None:
+        for index in self._indexes(run):
+            index[run.request.id] = run
+        self._book(run, 1)
+
+    def vacate(self, request_id: str) -> Run:
+        run = self.running[request_id]
+        for index in self._indexes(run):
+            del index[request_id]
+        self._book(run, -1)
+        return run
+
+    def learn(self, request: Request, duration_s: float) -> Counts:
+        """From a job that ran to its end. Returns the counts that changed."""
+        self._changing(request)
+        return self.predictor.learn(request, duration_s)
+
+    def remember_use(self, elapsed_s: float, policy: Policy) -> None:
+        """Moves each tenant's `recent_milli` toward its use of now, as if that had lasted for `elapsed_s`."""
+        kept = 0.5 ** (elapsed_s / policy.half_life_s)
+        for name, tenant in self.tenants.items():
+            now = {key: milli for key, milli in self.books.holdings[name].held.items() if key.startswith(EACH_USER)}
+            now[ANY] = self.books.borrowed_milli(name)
+            before = tenant.recent_milli
+            means = {key: kept * before.get(key, 0) + (1 - kept) * now.get(key, 0) for key in {**before, **now}}
+            tenant.recent_milli = {key: mean for key, mean in means.items() if mean >= _FORGOTTEN_MILLI or now.get(key)}
+            tenant.memo.clear()
+
+    def columns(self, run: Run) -> list[int]:
+        return [self.room.column[node] for node in run.nodes]
+
+    def shared_milli(self, request: Request, columns: Iterable[int]) -> int:
+        return request.shape.gpus * WHOLE * sum(self.room.is_shared[column] for column in columns)
+
+    def _indexes(self, run: Run) -> list[dict[str, Run]]:
+        indexes = [self.running, *(self.on_node[column] for column in self.columns(run))]
+        if run.leaving:
+            return [*indexes, self.leaving]
+        return [*indexes, self.tenants[run.request.tenant].evictable] if run.request.preemptible else indexes
+
+    def _book(self, run: Run, sign: int) -> None:
+        request, columns = run.request, self.columns(run)
+        self._changing(request)
+        self.room.add(self.room.free, request.shape, columns, -sign)
+        if not run.leaving:
+            self.room.add(self.room.soon, request.shape, columns, -sign)
+        shared_milli = 0 if run.leaving else self.shared_milli(request, columns)
+        self.books.charge(request, sign * request.gpus * WHOLE, sign * shared_milli)
+
+    def _changing(self, request: Request) -> Tenant:
+        tenant = self.tenants[request.tenant]
+        tenant.memo.clear()
+        return tenant

@@ -1,0 +1,135 @@
+"""Who holds how much of a pool, against their quotas.
+
+Limits count every run. Guarantees and shares count only runs on shared nodes that are not leaving. **Firm** use is that
+which cannot be evicted. **Spill** is use beyond a tenant's guarantees for single GPU types.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota, Request, user_key
+
+ByType = Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    held: ByType = field(default_factory=dict)  # by `ANY`, type and `user_key`
+    shared: ByType = field(default_factory=dict)
+    firm: ByType = field(default_factory=dict)
+    spill: int = 0
+    firm_spill: int = 0
+
+
+class Books:
+    def __init__(self, nodes: Sequence[Node], quotas: Mapping[str, Quota]) -> None:
+        self.quotas = quotas
+        self.capacity, self.guarantees = _guarantees_in_force(nodes, quotas)
+        self.holdings = dict.fromkeys(quotas, Holding())
+        # What firm work may still take beyond its guarantees: for a type, outside the guarantees for that type.
+        self.unpromised = Counter(self.capacity)
+        for guarantee in self.guarantees.values():
+            self.unpromised.subtract({gpu_type: milli for gpu_type, milli in guarantee.items() if gpu_type != ANY})
+            self.unpromised[ANY] -= sum(guarantee.values())
+        self._ever_unpromised = self.unpromised.copy()
+
+    def fork(self) -> "Books":
+        twin = copy.copy(self)
+        twin.holdings, twin.unpromised = self.holdings.copy(), self.unpromised.copy()
+        return twin
+
+    def charge(self, request: Request, held_milli: int, shared_milli: int) -> None:
+        """Negative amounts give back."""
+        tenant, gpu_type = request.tenant, request.shape.gpu_type
+        was, guarantee = self.holdings[tenant], self.guarantees[tenant]
+        firm_milli = 0 if request.preemptible else shared_milli
+        spilled = _growth(was.shared.get(gpu_type, 0), shared_milli, guarantee.get(gpu_type, 0))
+        firm_spilled = _growth(was.firm.get(gpu_type, 0), firm_milli, guarantee.get(gpu_type, 0))
+        if firm_spilled:
+            self.unpromised[gpu_type] -= firm_spilled
+            self.unpromised[ANY] -= _growth(was.firm_spill, firm_spilled, guarantee[ANY])
+        self.holdings[tenant] = Holding(
+            _plus(was.held, held_milli, ANY, gpu_type, user_key(request.user)),
+            _plus(was.shared, shared_milli, gpu_type),
+            _plus(was.firm, firm_milli, gpu_type),
+            was.spill + spilled,
+            was.firm_spill + firm_spilled,
+        )
+
+    def limits(self, request: Request) -> Iterator[tuple[str, int, int]]:
+        """Each limit that the request comes under: its key, the use in all pools, and the limit."""
+        quota, held = self.quotas[request.tenant], self.holdings[request.tenant].held
+        gpu_type = request.shape.gpu_type
+        for name, key in ((ANY, ANY), (gpu_type, gpu_type), (EACH_USER, user_key(request.user))):
+            if name in quota.limit_milli:
+                yield key, held.get(key, 0) + quota.elsewhere_milli.get(key, 0), quota.limit_milli[name]
+
+    def open_to_firm_milli(self, tenant: str, gpu_type: str) -> int:
+        holding, guarantee = self.holdings[tenant], self.guarantees[tenant]
+        of_type = max(0, guarantee.get(gpu_type, 0) - holding.firm.get(gpu_type, 0))
+        of_any = max(0, guarantee[ANY] - holding.firm_spill) + max(0, self.unpromised[ANY])
+        return of_type + max(0, min(of_any, self.unpromised[gpu_type]))
+
+    def ever_open_to_firm_milli(self, tenant: str, gpu_type: str) -> int:
+        """If the pool were empty."""
+        guarantee, unpromised = self.guarantees[tenant], self._ever_unpromised
+        return guarantee.get(gpu_type, 0) + min(guarantee[ANY] + unpromised[ANY], unpromised[gpu_type])
+
+    def idle_milli(self, tenant: str, gpu_type: str) -> tuple[int, int]:
+        """What is unused of the tenant's guarantee for this type, and of its guarantee for any type."""
+        holding, guarantee = self.holdings[tenant], self.guarantees[tenant]
+        of_type = guarantee.get(gpu_type, 0) - holding.shared.get(gpu_type, 0)
+        return max(0, of_type), max(0, guarantee[ANY] - holding.spill)
+
+    def is_guaranteed(self, request: Request) -> bool:
+        return request.gpus * WHOLE <= sum(self.idle_milli(request.tenant, request.shape.gpu_type))
+
+    def spill_milli(self, tenant: str, gpu_type: str) -> int:
+        return max(0, self.holdings[tenant].shared.get(gpu_type, 0) - self.guarantees[tenant].get(gpu_type, 0))
+
+    def borrowed_milli(self, tenant: str) -> int:
+        return max(0, self.holdings[tenant].spill - self.guarantees[tenant][ANY])
+
+
+def _growth(amount: int, change: int, allowance: int) -> int:
+    """Of the part of an amount that is above its allowance."""
+    return max(0, amount + change - allowance) - max(0, amount - allowance)
+
+
+def _plus(amounts: ByType, change: int, *keys: str) -> ByType:
+    if not change:
+        return amounts
+    changed = dict(amounts)
+    for key in keys:
+        changed[key] = changed.get(key, 0) + change
+        if not changed[key]:
+            del changed[key]
+    return changed
+
+
+def _guarantees_in_force(
+    nodes: Sequence[Node], quotas: Mapping[str, Quota]
+) -> tuple[ByType, dict[str, dict[str, int]]]:
+    """The shared nodes' capacity, and each tenant's guarantees on them, shrunk in proportion if they do not fit."""
+    capacity: Counter[str] = Counter()
+    guarantees = {tenant: {ANY: 0, **quota.guarantee_milli} for tenant, quota in quotas.items()}
+    for node in nodes:
+        for gpu_type, gpus in node.gpus.items() if node.open else ():
+            if node.dedicated_to is None:
+                capacity.update({gpu_type: gpus * WHOLE, ANY: gpus * WHOLE})
+            elif guarantee := guarantees.get(node.dedicated_to):
+                left = gpus * WHOLE
+                for key in filter(guarantee.__contains__, (gpu_type, ANY)):
+                    covered = min(left, guarantee[key])
+                    guarantee[key] -= covered
+                    left -= covered
+    room = capacity.copy()
+    for key in sorted({key for guarantee in guarantees.values() for key in guarantee}, reverse=True):  # ANY is last
+        holders = [guarantee for guarantee in guarantees.values() if guarantee.get(key)]
+        promised = max(room[key], sum(guarantee[key] for guarantee in holders))
+        for guarantee in holders:
+            guarantee[key] = guarantee[key] * room[key] // promised
+        room[ANY] -= sum(guarantee[key] for guarantee in holders)
+    return capacity, guarantees

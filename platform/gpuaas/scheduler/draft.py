@@ -1,0 +1,74 @@
+"""The pool as it would be after what a plan has decided so far. The snapshot itself is never changed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuaas.scheduler.decisions import Eviction, Plan
+from gpuaas.scheduler.model import ANY, WHOLE, Request, Run
+from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.ranking import Standing
+from gpuaas.scheduler.room import Columns
+from gpuaas.scheduler.snapshot import Snapshot
+
+
+class Draft:
+    def __init__(self, snapshot: Snapshot, now: float, policy: Policy) -> None:
+        self.snapshot, self.now, self.policy = snapshot, now, policy
+        self.room, self.books = snapshot.room.fork(), snapshot.books.fork()
+        self.plan = Plan()
+        self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
+        self.started_on: dict[int, list[Run]] = {}
+
+    def standing(self, tenant: str) -> Standing:
+        return Standing.of(self.snapshot, tenant, self.now, self.policy)
+
+    def claim(self, tenant: str, change_milli: int = 0) -> float:
+        """How much of the surplus the tenant has, and has had lately, for its weight. The lowest goes first."""
+        books = self.books
+        borrowed_milli = max(0, books.holdings[tenant].spill + change_milli - books.guarantees[tenant][ANY])
+        return (borrowed_milli + self.snapshot.tenants[tenant].recent_milli.get(ANY, 0)) / books.quotas[tenant].weight
+
+    def reaches(self, request: Request) -> list[tuple[Columns, bool]]:
+        """The sets of nodes to try, in order, each with whether it has shared nodes, where guarantees apply."""
+        room = self.room
+        if request.pinned:
+            nodes = [room.nodes[room.column[each]] for each in request.pinned if each in room.column]
+            usable = [node for node in nodes if node.open and node.dedicated_to in (None, request.tenant)]
+            columns = np.array([room.column[node.id] for node in usable])
+            return (
+                [(columns, any(node.dedicated_to is None for node in usable))]
+                if len(usable) == len(request.pinned)
+                else []
+            )
+        own = room.dedicated.get(request.tenant)
+        if own is None:
+            return [(room.shared, True)]
+        return [(own, False), (np.concatenate([own, room.shared]), True)] if len(room.shared) else [(own, False)]
+
+    def start(self, request: Request, columns: Sequence[int]) -> None:
+        self.room.take(request.shape, columns)
+        self._charge(request, columns)
+        nodes = self.plan.starts[request.id] = request.pinned or tuple(self.room.nodes[each].id for each in columns)
+        for column in columns:
+            self.started_on.setdefault(column, []).append(Run(request, nodes, self.now))
+
+    def promise(self, request: Request, columns: Sequence[int]) -> None:
+        self.room.promise(request.shape, columns)
+        self._charge(request, columns)
+        self.plan.promised.append(request.id)
+
+    def evict(self, run: Run, eviction: Eviction | None) -> None:
+        """With no `eviction`, its room is only spoken for. Either way it counts against limits until it is gone."""
+        request, columns = run.request, self.snapshot.columns(run)
+        self.doomed.add(request.id)
+        self.room.add(self.room.soon, request.shape, columns, 1)
+        self.books.charge(request, 0, -self.snapshot.shared_milli(request, columns))
+        if eviction:
+            self.plan.evictions[request.id] = eviction
+
+    def wake_at(self, moment: float) -> None:
+        self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
+
+    def _charge(self, request: Request, columns: Sequence[int]) -> None:
+        self.books.charge(request, request.gpus * WHOLE, self.snapshot.shared_milli(request, columns))

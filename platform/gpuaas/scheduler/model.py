@@ -1,0 +1,102 @@
+"""The scheduler's words. Times are seconds on any one clock, and quotas are thousandths of a GPU.
+
+Nothing here can hold how long a job will really take.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+WHOLE = 1000
+ANY = ""  # as a GPU type in a quota: all types together
+
+
+class Shape(NamedTuple):
+    """What a request needs on each of its nodes, all at once."""
+
+    gpu_type: str
+    gpus: int
+    nodes: int = 1
+    cpu_milli: int = 0
+    memory_mib: int = 0
+    disk_mib: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    tenant: str
+    user: str
+    shape: Shape
+    queued_at: float  # when it last joined the queue
+    preemptible: bool = False  # may be evicted for a guarantee
+    resumable: bool = False  # is preemptible and keeps its progress, so may also be evicted to reorder
+    priority: int = 0  # -1, 0 or 1, within its tenant
+    deadline: float | None = None
+    run_limit_s: float = math.inf  # over all its runs, from `ran_s` = 0
+    signature: tuple[str, ...] = ()  # what it runs, from general to particular: see `prediction.signature`
+    ran_s: float = 0  # progress kept from earlier runs
+    waited_s: float = 0  # before `queued_at`
+    pinned: tuple[str, ...] = ()  # the nodes that hold its files, by rank
+
+    @cached_property
+    def gpus(self) -> int:
+        return self.shape.gpus * self.shape.nodes
+
+    @cached_property
+    def kind(self) -> tuple[object, ...]:
+        """Where one request finds no room, neither does a lower-ranked one of its kind."""
+        return self.tenant, self.shape, self.preemptible, self.resumable, self.pinned
+
+    @cached_property
+    def batch(self) -> tuple[object, ...]:
+        """Requests of one batch differ only in age, so only the oldest needs to be looked at."""
+        urgency = self.priority, self.deadline, self.run_limit_s, self.ran_s, self.waited_s
+        return *self.kind, self.user, self.signature, *urgency
+
+
+@dataclass(frozen=True)
+class Run:
+    request: Request
+    nodes: tuple[str, ...]
+    started_at: float
+    leaving: bool = False  # told to stop: it holds its room for a grace period at most
+
+    def ran_s(self, now: float) -> float:
+        return self.request.ran_s + max(0, now - self.started_at)
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    gpus: Mapping[str, int]  # by type
+    cpu_milli: int = 0
+    memory_mib: int = 0
+    disk_mib: int = 0
+    dedicated_to: str | None = None
+    open: bool = True  # False: its runs go on, and it takes no more
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Guarantees add up: one for a GPU type covers use of that type first, and the one for `ANY` covers the rest.
+
+    A tenant's dedicated nodes count toward its guarantee. A limit is for `ANY`, a type, or `EACH_USER`.
+    """
+
+    guarantee_milli: Mapping[str, int] = field(default_factory=dict)
+    limit_milli: Mapping[str, int] = field(default_factory=dict)
+    weight: float = 1
+    funded: bool = True
+    elsewhere_milli: Mapping[str, int] = field(
+        default_factory=dict
+    )  # use in other pools: by `ANY`, type and `user_key`
+
+
+EACH_USER = "user:"
+
+
+def user_key(user: str) -> str:
+    return EACH_USER + user

@@ -1,0 +1,99 @@
+"""Nodes that are kept for a request as they empty, and what may use them meanwhile."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuaas.scheduler.draft import Draft
+from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.room import Columns
+
+# On shared nodes. More would serve more tenants' large requests at once, and leave more GPUs idle.
+_MOST_SHARED = 4
+_NODES_COMPARED = 24  # the emptiest
+
+
+@dataclass
+class _Reservation:
+    request: Request
+    among: Columns
+    shared: bool
+    guaranteed: bool
+    overdue: bool
+    columns: list[int] | None = None  # chosen only when something could start on them
+    ready_in_s: float = 0
+
+
+class Reservations:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._by_tenant: dict[str, _Reservation] = {}
+        self._shared: list[_Reservation] = []
+
+    def reserve(self, request: Request, among: Columns, *, shared: bool, overdue: bool) -> bool:
+        """One for each tenant, and only where the request would fit if the nodes were empty."""
+        draft, room = self.draft, self.draft.room
+        if request.tenant in self._by_tenant or (shared and len(self._shared) == _MOST_SHARED):
+            return False
+        if request.gpus == 1 or draft.now - request.queued_at < draft.policy.reserve_after_s:
+            return False
+        able = room.fitting(room.capacity, request.shape, among)
+        if len(able) < request.shape.nodes:
+            return False
+        reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), overdue)
+        self._by_tenant[request.tenant] = reservation
+        if shared:
+            self._shared.append(reservation)
+        return True
+
+    def open_to(self, request: Request, fitting: Columns, *, shared: bool) -> Columns:
+        draft = self.draft
+        own = self._by_tenant.get(request.tenant)
+        for each in [*(self._shared if shared else ()), *([own] if own and not (shared and own.shared) else ())]:
+            if request.resumable and not each.overdue:
+                continue  # it can be moved out of the way
+            if each is not own and draft.books.is_guaranteed(request) and (not each.guaranteed or request.preemptible):
+                continue
+            if each.columns is None:
+                each.columns = self._choose(each)
+            needs_s = draft.snapshot.predictor.remaining_s(request, draft.policy.backfill_confidence, request.ran_s)
+            if each.overdue or needs_s > each.ready_in_s:
+                kept = np.zeros(len(draft.room.nodes), bool)
+                kept[each.columns] = True
+                fitting = fitting[~kept[fitting]]
+        return fitting
+
+    def _choose(self, reservation: _Reservation) -> list[int]:
+        """The nodes that are likely to have room soonest.
+
+        For an overdue request, the emptiest: those only get emptier, so it starts however wrong the predictions are.
+        """
+        room, shape = self.draft.room, reservation.request.shape
+        taken = {column for each in self._shared if each is not reservation for column in each.columns or ()}
+        among = reservation.among
+        by_emptiness = among[np.argsort(-room.soon[room.row(shape.gpu_type)][among], kind="stable")].tolist()
+        emptiest = [column for column in by_emptiness if column not in taken]
+        if reservation.overdue:
+            return emptiest[: shape.nodes]
+        compared = emptiest[: max(_NODES_COMPARED, 2 * shape.nodes)]
+        soonest = sorted((self._ready_in_s(reservation.request, column), column) for column in compared)[: shape.nodes]
+        reservation.ready_in_s = soonest[-1][0] if soonest else 0
+        return [column for _, column in soonest]
+
+    def _ready_in_s(self, request: Request, column: int) -> float:
+        draft, room = self.draft, self.draft.room
+        lack = {row: need - int(room.soon[row, column]) for row, need in room.needs(request.shape)}
+        ends = sorted(
+            (draft.snapshot.predictor.remaining_s(run.request, 0.5, run.ran_s(draft.now)), run.request.shape)
+            for run in [*draft.snapshot.on_node[column].values(), *draft.started_on.get(column, ())]
+            if not run.leaving and run.request.id not in draft.doomed
+        )
+        ready_in_s = 0.0
+        for ends_in_s, shape in ends:
+            if max(lack.values()) <= 0:
+                break
+            ready_in_s = ends_in_s
+            for row, amount in room.needs(shape):
+                lack[row] = lack.get(row, 0) - amount
+        return ready_in_s if max(lack.values()) <= 0 else math.inf

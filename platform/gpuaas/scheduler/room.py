@@ -1,0 +1,75 @@
+"""What is free on each node, as arrays: a row for each resource and a column for each node."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuaas.scheduler.model import Node, Shape
+
+Columns = NDArray[np.intp]
+Amounts = NDArray[np.int64]
+_SIZES = 3  # CPU, memory and disk come first; then a row for each GPU type, and one of zeros for unknown types
+
+
+class Room:
+    """`free` can be started on now. `soon` adds what leaving runs hold, less what is promised to waiting requests."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = sorted(nodes, key=lambda node: node.id)
+        self.column = {node.id: column for column, node in enumerate(self.nodes)}
+        types = sorted({gpu_type for node in nodes for gpu_type in node.gpus})
+        self._rows = {gpu_type: _SIZES + row for row, gpu_type in enumerate(types)}
+        sizes = [
+            [n.cpu_milli, n.memory_mib, n.disk_mib, *(n.gpus.get(each, 0) for each in types), 0] for n in self.nodes
+        ]
+        self.capacity: Amounts = np.array(sizes, np.int64).reshape(len(nodes), _SIZES + len(types) + 1).T.copy()
+        self.free, self.soon = self.capacity.copy(), self.capacity.copy()
+        self.is_shared = [node.open and node.dedicated_to is None for node in self.nodes]
+        self.shared: Columns = np.flatnonzero(self.is_shared)
+        owned: dict[str, list[int]] = {}
+        for column, node in enumerate(self.nodes):
+            if node.open and node.dedicated_to is not None:
+                owned.setdefault(node.dedicated_to, []).append(column)
+        self.dedicated = {tenant: np.array(columns) for tenant, columns in owned.items()}
+        self._needs: dict[Shape, list[tuple[int, int]]] = {}
+
+    def fork(self) -> "Room":
+        twin = copy.copy(self)
+        twin.free, twin.soon = self.free.copy(), self.soon.copy()
+        return twin
+
+    def row(self, gpu_type: str) -> int:
+        return self._rows.get(gpu_type, -1)
+
+    def needs(self, shape: Shape) -> list[tuple[int, int]]:
+        """Rows and amounts, GPUs first."""
+        if shape not in self._needs:
+            sizes = enumerate((shape.cpu_milli, shape.memory_mib, shape.disk_mib))
+            self._needs[shape] = [(self.row(shape.gpu_type), shape.gpus), *(each for each in sizes if each[1])]
+        return self._needs[shape]
+
+    def fitting(self, amounts: Amounts, shape: Shape, among: Columns) -> Columns:
+        for row, need in self.needs(shape):
+            among = among[amounts[row][among] >= need]
+        return among
+
+    def add(self, amounts: Amounts, shape: Shape, columns: Sequence[int], sign: int) -> None:
+        for row, need in self.needs(shape):
+            for column in columns:
+                amounts[row, column] += sign * need
+
+    def take(self, shape: Shape, columns: Sequence[int]) -> None:
+        self.add(self.free, shape, columns, -1)
+        self.add(self.soon, shape, columns, -1)
+
+    def promise(self, shape: Shape, columns: Sequence[int]) -> None:
+        self.add(self.soon, shape, columns, -1)
+        self.free[:, columns] = np.minimum(self.free[:, columns], self.soon[:, columns])
+
+    def tightest(self, shape: Shape, fitting: Columns) -> list[int]:
+        """The fullest nodes that fit, which keeps the emptiest whole for large requests."""
+        spare = self.free[self.row(shape.gpu_type)][fitting]
+        chosen = [spare.argmin()] if shape.nodes == 1 else spare.argsort(kind="stable")[: shape.nodes]
+        return fitting[chosen].tolist()  # type: ignore[no-any-return]
