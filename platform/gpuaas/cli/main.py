@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from gpuaas import __version__
-from gpuaas.cli import server
+from gpuaas.cli import server, simulate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(server.app)
+app.add_typer(simulate.app, name="simulate", rich_help_panel="Plan capacity")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,145 @@
+"""A scenario from a folder of tables."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota
+from gpuaas.simulator import bounds
+from gpuaas.simulator.cells import Row
+from gpuaas.simulator.errors import BadInput, quoted
+from gpuaas.simulator.scenario import GPU, Job, Scenario
+from gpuaas.simulator.tables import read_table
+
+_JOB_COLUMNS = ("job", "tenant", "user", "gpus", "submit_s", "duration_s")
+_JOB_EXTRAS = ("resumable", "gpu_type", "nodes", "priority", "signature")
+_MOST_LISTED = 12
+
+
+def read_folder(folder: Path) -> Scenario:
+    if not (folder / "jobs.csv").exists():
+        raise BadInput(f"{folder / 'jobs.csv'}: there is no such file. A folder needs jobs, nodes and tenants.csv.")
+    quotas = read_tenants(folder / "tenants.csv")
+    nodes = read_nodes(folder / "nodes.csv", quotas)
+    jobs = _read_jobs(folder / "jobs.csv", quotas, {gpu_type for node in nodes for gpu_type in node.gpus})
+    past = folder / "history.csv"
+    rows = read_table(past, _JOB_COLUMNS, ("preemptible", *_JOB_EXTRAS)) if past.exists() else ()
+    seen: dict[Hashable, int] = {}
+    return Scenario(nodes, quotas, jobs, [_job(row, seen, GPU) for row in rows])
+
+
+def weight_following(guarantee_milli: Mapping[str, int]) -> float:
+    """A tenant with no guarantee weighs as much as one with a single GPU, so that it still gets some surplus."""
+    return sum(guarantee_milli.values()) / WHOLE or 1
+
+
+def listed(names: Iterable[str]) -> str:
+    names = sorted(names)
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(quoted, names[:_MOST_LISTED])) + more
+
+
+def read_tenants(path: Path) -> dict[str, Quota]:
+    """A tenant has one row for all GPU types together, one for each type, or both."""
+    guarantees: dict[str, dict[str, int]] = {}
+    limits: dict[str, dict[str, int]] = {}
+    weights: dict[str, float] = {}
+    seen: dict[Hashable, int] = {}
+    for row in read_table(path, ("tenant", "quota_gpus"), ("gpu_type", "limit_gpus", "user_limit_gpus", "weight")):
+        tenant, gpu_type = row.name("tenant"), row.text("gpu_type") or ANY
+        _once(row, "tenant", (tenant, gpu_type), seen)
+        guarantees.setdefault(tenant, {})[gpu_type] = _milli(row, "quota_gpus")
+        limit = limits.setdefault(tenant, {})
+        for column, key in (("limit_gpus", gpu_type), ("user_limit_gpus", EACH_USER)):
+            if row.text(column) and limit.setdefault(key, milli := _milli(row, column)) != milli:
+                raise row.bad_cell(column, "differs from an earlier row of this tenant")
+        if row.text("weight"):
+            weight = float(row.number("weight", 0.0001, bounds.MOST_GPUS))
+            if weights.setdefault(tenant, weight) != weight:
+                raise row.bad_cell("weight", "differs from an earlier row of this tenant")
+    if not guarantees:
+        raise BadInput(f"{path}: it has no tenants below its header.")
+    return {
+        tenant: Quota(guarantee, limits[tenant], weights.get(tenant) or weight_following(guarantee))
+        for tenant, guarantee in guarantees.items()
+    }
+
+
+def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
+    """A node with several GPU types has a row for each."""
+    nodes: dict[str, Node] = {}
+    seen: dict[Hashable, int] = {}
+    for row in read_table(path, ("node", "gpus"), ("tenant", "gpu_type")):
+        name, gpu_type = row.identifier("node"), row.text("gpu_type") or GPU
+        _once(row, "node", (name, gpu_type), seen)
+        owner = _tenant(row, tenants) if row.text("tenant") else None
+        node = nodes.get(name, Node(name, {}, dedicated_to=owner))
+        if node.dedicated_to != owner:
+            raise row.bad_cell("tenant", "differs from an earlier row of this node")
+        nodes[name] = replace(node, gpus={**node.gpus, gpu_type: row.whole("gpus", 0, bounds.MOST_NODE_GPUS)})
+    if not bounds.fleet_gpus(list(nodes.values())):
+        raise BadInput(f"{path}: it has no node with a GPU.")
+    return list(nodes.values())
+
+
+def _read_jobs(path: Path, tenants: Collection[str], gpu_types: set[str]) -> list[Job]:
+    jobs = []
+    seen: dict[Hashable, int] = {}
+    only_type = next(iter(gpu_types)) if len(gpu_types) == 1 else None
+    for row in read_table(path, (*_JOB_COLUMNS, "preemptible"), _JOB_EXTRAS):
+        _tenant(row, tenants)
+        row.whole("submit_s", 0, bounds.LATEST_S)
+        row.flag("preemptible")
+        if not only_type and not row.text("gpu_type"):
+            raise row.error(f"the job needs a gpu_type, because the nodes have several: {listed(gpu_types)}.")
+        jobs.append(_job(row, seen, only_type or GPU))
+    if not jobs:
+        raise BadInput(f"{path}: it has no jobs below its header.")
+    jobs.sort(key=lambda job: job.submit_s)
+    if fault := bounds.span_fault(jobs):
+        raise BadInput(f"{path}, lines {seen[jobs[0].id]} and {seen[jobs[-1].id]}: {fault}")
+    return jobs
+
+
+def _job(row: Row, seen: dict[Hashable, int], usual_type: str) -> Job:
+    _once(row, "job", row.identifier("job"), seen)
+    gpus = row.whole("gpus", 1, bounds.MOST_GPUS)
+    preemptible = bool(row.text("preemptible")) and row.flag("preemptible")
+    resumable = row.flag("resumable") if row.text("resumable") else preemptible
+    if resumable and not preemptible:
+        raise row.error("the job is resumable but not preemptible. Only preemptible work is ever resumed.")
+    nodes = row.whole("nodes", 1, gpus) if row.text("nodes") else None
+    if nodes and gpus % nodes:
+        raise row.error(f"{gpus} GPUs do not divide evenly over {nodes} nodes. gpus is the total over all nodes.")
+    return Job(
+        id=row.identifier("job"),
+        tenant=row.name("tenant"),
+        user=row.name("user"),
+        gpus=gpus,
+        submit_s=row.whole("submit_s", -bounds.LATEST_S, bounds.LATEST_S),
+        duration_s=row.whole("duration_s", 0, bounds.MOST_DURATION_S),
+        preemptible=preemptible,
+        resumable=resumable,
+        gpu_type=row.text("gpu_type") or usual_type,
+        nodes=nodes,
+        signature=tuple(row.text("signature").split()),
+        priority=row.whole("priority", -1, 1) if row.text("priority") else 0,
+    )
+
+
+def _tenant(row: Row, tenants: Collection[str]) -> str:
+    if (tenant := row.name("tenant")) not in tenants:
+        raise row.bad_cell("tenant", f"is not among the tenants ({listed(tenants)}). Add it to tenants.csv")
+    return tenant
+
+
+def _milli(row: Row, column: str) -> int:
+    milli = row.number(column, 0, bounds.MOST_GPUS) * WHOLE
+    if milli != int(milli):
+        raise row.bad_cell(column, "is finer than a thousandth of a GPU")
+    return int(milli)
+
+
+def _once(row: Row, column: str, key: Hashable, seen: dict[Hashable, int]) -> None:
+    if (first := seen.setdefault(key, row.line)) != row.line:
+        raise row.bad_cell(column, f"is already on line {first}. Remove or rename one")
