@@ -1,9 +1,9 @@
 """Bounded field types: whatever passes them can be stored, shown and handed to a process."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 MAX_GPUS = 1_000_000
 MAX_MICROS = 10**15
@@ -14,6 +14,11 @@ class Input(BaseModel):
     """What a user sends. Nothing is coerced and nothing is ignored, so a typo is an error and not a surprise."""
 
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def changes(self, *clearable: str) -> dict[str, Any]:
+        """The fields that were sent. A null clears those named here, and leaves the others as they are."""
+        sent = self.model_dump(exclude_unset=True)
+        return {name: value for name, value in sent.items() if value is not None or name in clearable}
 
 
 def _without_nul(text: str) -> str:
@@ -40,6 +45,7 @@ def _matching(pattern: str, meaning: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+RunSeconds = Annotated[int, Field(ge=1, le=10 * 365 * 86_400)]
 Argument = Annotated[str, StringConstraints(max_length=65_536), AfterValidator(_without_nul)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_one_line)]
 Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_one_line)]

@@ -1,10 +1,11 @@
 """Pools and nodes, as the REST API has them."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
-from gpuaas.protocol.fields import Image, Input, Name, Note, Slug
+from gpuaas.protocol.fields import Image, Input, Name, Note, RunSeconds, Slug
 from gpuaas.protocol.resource import Resource
 
 
@@ -12,11 +13,27 @@ class Pool(Resource):
     id: str
     default_image: str
     max_grace_s: int
+    default_run_s: int | None
+    max_run_s: int | None
+    preemptible_by_default: bool
+    preemptible_discount_percent: int
+    order: str = Field(description="`predictive` or `fifo`.")
+    min_run_s: float = Field(description="No run is evicted sooner after it was placed.")
+    half_life_s: float = Field(description="How long past use counts against a tenant or a user.")
 
 
 class PoolChange(Input):
+    """Null clears a run time, and puts `order`, `min_run_s` or `half_life_s` back to the scheduler's default."""
+
     default_image: Image | None = None
     max_grace_s: int | None = Field(None, ge=0, le=86_400)
+    default_run_s: RunSeconds | None = None
+    max_run_s: RunSeconds | None = None
+    preemptible_by_default: bool | None = None
+    preemptible_discount_percent: int | None = Field(None, ge=0, le=100)
+    order: Literal["predictive", "fifo"] | None = None
+    min_run_s: float | None = Field(None, ge=0, le=7 * 86_400)
+    half_life_s: float | None = Field(None, ge=1, le=365 * 86_400)
 
 
 class PoolDraft(PoolChange):
@@ -58,6 +75,7 @@ class Node(Resource):
     name: str
     pool: str
     state: str = Field(description="`ready`, `cordoned`, `draining`, `lost` or `removed`.")
+    dedicated_to: str | None = Field(description="The slug of the only tenant whose work is placed on it.")
     runtime: str
     simulated: bool
     agent_version: str
@@ -72,7 +90,8 @@ class Node(Resource):
 
 
 class NodeChange(Input):
-    name: Name
+    name: Name | None = None
+    dedicated_to: Slug | None = Field(None, description="A tenant's slug. Null shares the node again.")
 
 
 class Drain(Input):

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, Slug, VariableName
+from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, RunSeconds, Slug, VariableName
+from gpuaas.protocol.resource import Moment
 
 Kind = Literal["instance", "job"]
+Priority = Literal["low", "normal", "high"]
 
 # These choose devices or tell a workload who it is, so they are the platform's to set.
 RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_")
@@ -32,7 +34,7 @@ class WorkloadSpec(Input):
     name: Name | None = None
     offer: Slug | None = Field(None, description="The `id` of an offer. By default, the cheapest that has room now.")
     gpus: int = Field(1, ge=1, le=1024, description="Units of the offer on each node.")
-    nodes: int = Field(1, ge=1, le=1024, description="Only 1 is accepted.")
+    nodes: int = Field(1, ge=1, le=1024, description="A job may have several: one rank on each, all started together.")
     pool: Slug | None = Field(None, description="By default, the first pool with a node that can hold the workload.")
     image: Image | None = Field(None, description="By default, the image that the operator has set.")
     command: Command | None = Field(None, description="The program and its arguments. No shell reads them.")
@@ -40,4 +42,15 @@ class WorkloadSpec(Input):
     labels: dict[Slug, Note] = Field({}, max_length=16, description="Copied to the workload's usage records.")
     grace_s: int | None = Field(
         None, ge=0, le=86_400, description="Seconds from SIGTERM to SIGKILL. 30 by default; the operator caps it."
+    )
+    preemptible: bool | None = Field(
+        None, description="Cheaper, and may borrow idle guarantees, but can be evicted. The operator sets the default."
+    )
+    resumable: bool = Field(
+        False, description="It keeps its progress, so it may also be evicted to take turns. Implies `preemptible`."
+    )
+    priority: Priority = Field("normal", description="Orders the tenant's own work, and nobody else's.")
+    deadline: Moment | None = Field(None, description="When at risk, it goes ahead of the tenant's other work.")
+    max_run_s: RunSeconds | None = Field(
+        None, description="Over all its runs since the last launch or start. The operator sets a default and a maximum."
     )

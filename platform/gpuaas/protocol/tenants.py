@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from gpuaas.protocol.fields import MAX_GPUS, Email, Input, Name, Note, Slug
+from gpuaas.protocol.fields import MAX_GPUS, Email, Input, Name, Note, RunSeconds, Slug
 from gpuaas.protocol.resource import Moment, Resource
 
 
@@ -137,19 +137,39 @@ class AuditEntry(Resource):
     detail: dict[str, Any]
 
 
+class TypeQuota(Resource):
+    gpu_type: str
+    guarantee_gpus: float = Field(description="Over all pools.")
+    guarantee_gpus_by_pool: dict[str, float]
+    limit_gpus: float | None
+    used_gpus: float
+
+
 class Quota(Resource):
-    guarantee_gpus: float = Field(description="Held for the tenant, over all pools.")
+    guarantee_gpus: float = Field(description="Held for the tenant, over all pools and GPU types.")
     limit_gpus: float = Field(description="The most that the tenant can use at once.")
     weight: int = Field(description="The tenant's claim on GPUs that are guaranteed to nobody, against other tenants'.")
     used_gpus: float
-    guarantee_gpus_by_pool: dict[str, float]
+    guarantee_gpus_by_pool: dict[str, float] = Field(description="The guarantees that hold for any GPU type.")
+    gpu_types: list[TypeQuota] = Field(description="The types that have a guarantee or a limit of their own.")
+    user_limit_gpus: float | None = Field(description="The most that one member can use at once.")
+    default_run_s: int | None = Field(description="Null: the pool's.")
+    max_run_s: int | None = Field(description="The stricter of this and the pool's holds.")
+    preemptible_by_default: bool | None = Field(description="Null: as the pool says.")
 
 
 class QuotaChange(Input):
+    """Null clears a GPU type's limit, the limit for each user, a run time, or `preemptible_by_default`."""
+
     guarantee_gpus: Gpus | None = None
     limit_gpus: Gpus | None = None
     weight: int | None = Field(None, ge=1, le=1_000_000)
     pool: Slug = Field("default", description="The pool in which `guarantee_gpus` holds.")
+    gpu_type: Slug | None = Field(None, description="Makes `guarantee_gpus` and `limit_gpus` those of this type.")
+    user_limit_gpus: Gpus | None = None
+    default_run_s: RunSeconds | None = None
+    max_run_s: RunSeconds | None = None
+    preemptible_by_default: bool | None = None
 
 
 class TenantAccount(Tenant):

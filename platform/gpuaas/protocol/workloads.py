@@ -26,6 +26,20 @@ class State(StrEnum):
 FINAL = frozenset({State.SUCCEEDED, State.FAILED, State.TERMINATED})
 
 
+class TimeRange(Resource):
+    """It should hold four outcomes in five."""
+
+    earliest: datetime
+    latest: datetime
+
+
+class Range(Resource):
+    """It should hold four outcomes in five."""
+
+    low: int
+    high: int
+
+
 class Workload(Resource):
     id: str
     name: str
@@ -46,6 +60,14 @@ class Workload(Resource):
     env_names: list[str]
     labels: dict[str, str]
     grace_s: int
+    preemptible: bool
+    resumable: bool
+    priority: str
+    deadline: datetime | None
+    max_run_s: int | None = Field(description="Over all its runs since the last launch or start.")
+    preemptions: int = Field(description="How often it was evicted and queued again.")
+    expected_start: TimeRange | None = Field(description="While it is queued, unless only a person can free it.")
+    expected_end: TimeRange | None = Field(description="While it runs, for a job or an instance with `max_run_s`.")
     simulated: bool = Field(description="Whether it has run on simulated GPUs.")
     price_micros_per_hour: int = Field(description="For one unit, as fixed at the last launch or start.")
     cost_micros: int = Field(description="Over all its runs, up to now.")
@@ -78,11 +100,17 @@ class Quote(Resource):
     gpus: int
     nodes: int
     pool: str
-    price_micros_per_hour: int = Field(description="For one unit.")
+    price_micros_per_hour: int = Field(description="For one unit, after any discount for being preemptible.")
     total_micros_per_hour: int
     currency: str
     starts_now: bool
     reason: str = Field(description="Why it would wait, if it would.")
+    preemptible: bool
+    resumable: bool
+    max_run_s: int | None
+    expected_start: TimeRange | None
+    expected_run_s: Range | None = Field(description="Null for an instance with no `max_run_s`.")
+    likely_total_micros: Range | None = Field(description="The cost of `expected_run_s`.")
 
 
 class Event(Resource):
@@ -111,6 +139,7 @@ class Run(Resource):
 class LogOptions(Input):
     follow: bool = Field(False, description="Keep streaming until the workload stops or ends.")
     tail_bytes: int | None = Field(None, ge=0, le=2**40, description="Begin this far from the end.")
+    rank: int = Field(0, ge=0, le=1023, description="Whose output, for a job on several nodes.")
 
 
 class MetricsOptions(Input):
