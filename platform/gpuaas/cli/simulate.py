@@ -1,29 +1,107 @@
 """The simulator's commands. They import it only when run, because NumPy would slow every other command."""
 
-import csv
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, help="Replay a history through the scheduler.")
+from gpuaas.cli.server import DataDir
+
+app = typer.Typer(no_args_is_help=True, help="Replay a history through the scheduler, and ask what if.")
+
+_WHAT_IF = "What if"
+_BAD_INPUT, _FAILED = 2, 1
+
+
+class Order(StrEnum):
+    PREDICTIVE = "predictive"
+    FIFO = "fifo"
+
+
+class Preemptible(StrEnum):
+    ALL = "all"
+    NONE = "none"
 
 
 @app.command()
-def queue(source: Path, out: Annotated[Path, typer.Option()] = Path("simulation")) -> None:
-    """Replay a history of jobs through the scheduler."""
-    from gpuaas.scheduler.policy import Policy
-    from gpuaas.simulator.errors import BadInput
-    from gpuaas.simulator.folder import read_folder
-    from gpuaas.simulator.replay import replay
-    from gpuaas.simulator.scenario import Stint
+def queue(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="A folder with jobs.csv, nodes.csv and tenants.csv, or a file from Slurm's sacct --parsable2.",
+            show_default="a generated workload",
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("simulation"),
+    compare: Annotated[bool, typer.Option(help="Also replay under FIFO, and without the what-if.")] = True,
+    history: Annotated[bool, typer.Option("--history", help="Replay this install's own workloads.")] = False,
+    data_dir: DataDir = None,
+    pool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --history: the pool, if there are several.")
+    ] = None,
+    gpus_percent: Annotated[
+        float,
+        typer.Option(
+            metavar="CHANGE",
+            help="A smaller or larger fleet: -20 is a fifth fewer GPUs.",
+            show_default=False,
+            rich_help_panel=_WHAT_IF,
+        ),
+    ] = 0,
+    nodes: Annotated[
+        str | None,
+        typer.Option(metavar="NODESxGPUS", help="The fleet, such as 16x8 or 16x8,4x2.", rich_help_panel=_WHAT_IF),
+    ] = None,
+    quota: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TENANT=GPUS", help="A tenant's guarantee. Repeatable.", rich_help_panel=_WHAT_IF),
+    ] = None,
+    preemptible: Annotated[
+        Preemptible | None,
+        typer.Option(help="Make all jobs preemptible and resumable, or none.", rich_help_panel=_WHAT_IF),
+    ] = None,
+    policy: Annotated[Order, typer.Option(help="The queue's order.", rich_help_panel=_WHAT_IF)] = Order.PREDICTIVE,
+) -> None:
+    """Replay a history of jobs, compare the scheduler with FIFO, and write a report."""
+    from gpuaas.cli.findings import show_findings, show_study
+    from gpuaas.cli.progress import showing_progress
+    from gpuaas.cli.sources import from_install, from_path
+    from gpuaas.simulator.calibration import calibrate
+    from gpuaas.simulator.errors import BadInput, ReplayLost
+    from gpuaas.simulator.results import prepare_folder, write_results
+    from gpuaas.simulator.study import design
+    from gpuaas.simulator.trials import run_trials
+    from gpuaas.simulator.what_if import WhatIf
 
+    if history and source is not None:
+        _stop(f"Give either {source} or --history, not both.", _BAD_INPUT)
+    if not history and (data_dir is not None or pool is not None):
+        _stop("--data-dir and --pool choose whose history to replay. Add --history, or leave them out.", _BAD_INPUT)
+    what_if = WhatIf(nodes, gpus_percent, quota or (), None if preemptible is None else preemptible is Preemptible.ALL)
     try:
-        scenario = read_folder(source)
+        given, what_if = (
+            (from_install(data_dir, pool, out / "tables"), what_if) if history else from_path(source, what_if)
+        )
+        study = design(given, what_if, "fifo" if policy is Order.FIFO else "predictive", compare=compare)
+        prepare_folder(out, source)
+        show_study(study)
+        with showing_progress([trial.name for trial in study.trials], len(given.scenario.jobs)) as advance:
+            findings = run_trials(study.trials, advance)
+        calibration = calibrate(findings.replay.outcomes)
+        write_results(out, study, findings, calibration)
     except BadInput as error:
-        typer.echo(f"gpuaas: {error}", err=True)
-        raise typer.Exit(2) from None
-    stints = replay(scenario, Policy()).stints
-    out.mkdir(parents=True, exist_ok=True)
-    with (out / "schedule.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([Stint._fields, *stints])
+        _stop(str(error), _BAD_INPUT)
+    except ReplayLost as error:
+        _stop(str(error), _FAILED)
+    except OSError as error:
+        _stop(f"Cannot use {error.filename or out}: {error.strerror}.", _FAILED)
+    show_findings(findings, calibration, out)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    from gpuaas.simulator.wording import visible
+
+    typer.echo(f"gpuaas: {visible(message)}", err=True)
+    raise typer.Exit(status)

@@ -1,4 +1,4 @@
-"""What goes wrong with what a user brings."""
+"""What can go wrong in a simulation, in words for its user."""
 
 from pathlib import Path
 
@@ -7,6 +7,10 @@ _MOST_QUOTED = 60
 
 class BadInput(Exception):
     """Its message says where, why and what to do."""
+
+
+class ReplayLost(Exception):
+    """A process that ran a replay died."""
 
 
 def bad_line(path: Path, line: int, cause: str) -> BadInput:

@@ -33,6 +33,10 @@ def weight_following(guarantee_milli: Mapping[str, int]) -> float:
     return sum(guarantee_milli.values()) / WHOLE or 1
 
 
+def weights_follow(quotas: Mapping[str, Quota]) -> bool:
+    return all(quota.weight == weight_following(quota.guarantee_milli) for quota in quotas.values())
+
+
 def listed(names: Iterable[str]) -> str:
     names = sorted(names)
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""

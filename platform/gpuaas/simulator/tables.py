@@ -25,17 +25,18 @@ class _Header:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, free_text: str | None = None
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, free_text: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """`free_text` names the column that may hold the separator when that is `|`, which Slurm never quotes."""
+    """`free_text` names columns that may hold a bare `|`, as in Slurm's output. It is understood if there is one."""
     lines = read_text(path).split("\n")
     header = _find_header(path, lines, required, optional)
     columns, known = header.columns, [(at, name) for at, name in enumerate(header.columns) if name]
-    unquoted = header.separator == "|" and free_text is not None and '"' not in lines[header.line - 1]
+    unquoted = header.separator == "|" and bool(free_text) and '"' not in lines[header.line - 1]
     records = _split(lines, header) if unquoted else _parse(path, lines, header)
+    free = [at for at, name in known if name in free_text]
     for line, cells in records:
-        if unquoted and free_text in columns and (extra := len(cells) - len(columns)) > 0:
-            at = columns.index(free_text)
+        if unquoted and len(free) == 1 and (extra := len(cells) - len(columns)) > 0:
+            at = free[0]
             cells[at : at + extra + 1] = ["|".join(cells[at : at + extra + 1])]
         cells = [_clean(cell) for cell in cells]
         if not any(cells):
@@ -44,7 +45,7 @@ def read_table(
         short = len(cells) <= known[-1][0] and (len(cells) < len(columns) - 1 or known[-1][1] in required or unquoted)
         if short or any(cells[len(columns) :]):
             cause = f"it has {len(cells)} cells, and the header on line {header.line} has {len(columns)}."
-            advice = "Complete or remove the line." if short else f"Put quotes around values with {header.separator!r}."
+            advice = "Mend or remove the line." if short or unquoted else f"Quote values with {header.separator!r}."
             raise bad_line(path, line, f"{cause} {advice}")
         row = {name: cells[at] if at < len(cells) else "" for at, name in known}
         if not all(_key(row[name]) == _key(name) for name in required):  # joined files repeat their header
