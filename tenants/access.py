@@ -30,6 +30,11 @@ def all_tenants() -> AbstractContextManager[None]:
     return django_scopes.scopes_disabled()  # type: ignore[no-any-return]
 
 
+def tenant_in_scope() -> Tenant | None:
+    scope = django_scopes.get_scope()
+    return scope.get("tenant") if scope.get("_enabled", True) else None  # type: ignore[no-any-return]
+
+
 @dataclass(frozen=True)
 class Actor:
     """A person acting as a member of one tenant or, with no `member`, outside any tenant."""

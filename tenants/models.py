@@ -23,13 +23,19 @@ class User(AbstractBaseUser):
 
 
 class Tenant(models.Model):
-    """Its limit and weight span pools. Its guarantees are per pool."""
+    """Its limits and weight span pools. Its guarantees are per pool."""
 
     id = id_field("ten")
     slug = models.CharField(unique=True)
     name = models.CharField()
     limit_milli = models.PositiveIntegerField()
+    type_limits_milli = models.JSONField(default=dict)  # by GPU type
+    user_limit_milli = models.PositiveIntegerField(null=True)
     weight = models.PositiveIntegerField(default=1)
+    # Null leaves each of these to the pool.
+    default_run_s = models.PositiveIntegerField(null=True)
+    max_run_s = models.PositiveIntegerField(null=True)
+    preemptible_by_default = models.BooleanField(null=True)
     created_at = models.DateTimeField(default=clock.now)
 
 
@@ -67,10 +73,11 @@ class Member(TenantOwned):
 
 class Guarantee(TenantOwned):
     pool = models.CharField()
+    gpu_type = models.CharField(default="")  # empty: any
     gpu_milli = models.PositiveIntegerField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["tenant", "pool"], name="guarantee_once")]
+        constraints = [models.UniqueConstraint(fields=["tenant", "pool", "gpu_type"], name="guarantee_once")]
 
 
 class Invitation(TenantOrPlatformOwned):

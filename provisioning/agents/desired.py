@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db.models import Q, QuerySet
 
 from gpuaas.common import clock
 from gpuaas.protocol.node import Assignment, Desired
@@ -27,10 +28,14 @@ def orders_for(node_id: str) -> Orders | None:
     if not nodes().filter(pk=node_id).exists():
         return None
     ranks = list(Rank.objects.filter(node=node_id, released=False).select_related("run__workload").order_by("pk"))
-    ended = Workspace.objects.filter(node=node_id, workload__state__in=FINAL).order_by("pk")
+    ended = unwanted_workspaces(node_id).order_by("pk")
     erase = ended.exclude(workload__in=[rank.run.workload_id for rank in ranks]).values_list("workload", flat=True)
     desired = Desired(assignments=list(map(_assignment, ranks)), erase=list(erase), heartbeat_ms=settings.HEARTBEAT_MS)
     return Orders(desired, {rank.pk: rank for rank in ranks})
+
+
+def unwanted_workspaces(node_id: str) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(Q(workload__state__in=FINAL) | Q(left_behind=True), node=node_id)
 
 
 def _assignment(rank: Rank) -> Assignment:
@@ -45,7 +50,13 @@ def _assignment(rank: Rank) -> Assignment:
         grace_ms=max(0, grace_ms),
         image=workload.image,
         command=workload.command,
-        env={**workload.env, "GPUAAS_WORKLOAD_ID": workload.pk, "GPUAAS_RUN_NUMBER": str(run.number)},
+        env={
+            "NODE_RANK": str(rank.index),
+            "NUM_NODES": str(workload.nodes),
+            **workload.env,
+            "GPUAAS_WORKLOAD_ID": workload.pk,
+            "GPUAAS_RUN_NUMBER": str(run.number),
+        },
         gpu_uuids=rank.gpu_uuids,
         cpu_milli=rank.cpu_milli,
         memory_mib=rank.memory_mib,

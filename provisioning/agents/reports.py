@@ -7,11 +7,12 @@ from django.db import transaction
 
 from gpuaas.common import clock, hints, live
 from gpuaas.protocol.node import Erased, Exited, Output, Preparing, Report, Started
-from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.protocol.workloads import State
+from provisioning.agents.desired import unwanted_workspaces
 from provisioning.fleet import link
 from provisioning.workloads import logs, queries
-from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
-from provisioning.workloads.operations import runs, states
+from provisioning.workloads.models import Booking, Rank
+from provisioning.workloads.operations import gangs, runs, states
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
     for report in reports:
         event = report.event
         if isinstance(event, Erased):
-            Workspace.objects.filter(node=node_id, workload=event.workload_id, workload__state__in=FINAL).delete()
+            unwanted_workspaces(node_id).filter(workload=event.workload_id).delete()
         elif (rank := ranks.get(event.rank_id)) is None:
             continue
         elif isinstance(event, Output):
@@ -77,14 +78,5 @@ def _exited(rank: Rank, event: Exited, at: datetime) -> None:
     Booking.objects.filter(rank=rank).delete()
     if run.ended_at:
         link.announce_fleet(workload.pool_id)
-        return
-    workload.exit_code = event.exit_code
-    runs.end(run, *_outcome(run, workload, event), at=rank.ended_at)
-
-
-def _outcome(run: Run, workload: Workload, event: Exited) -> tuple[State, str]:
-    if run.started_at is None:
-        return runs.state_after_fault(workload), f"It could not start. {event.detail}".strip()
-    how = "It ended, with no exit code." if event.exit_code is None else f"It exited with code {event.exit_code}."
-    succeeded = workload.kind == "job" and event.exit_code == 0
-    return State.SUCCEEDED if succeeded else runs.state_after_fault(workload), f"{how} {event.detail}".strip()
+    else:
+        gangs.rank_exited(rank, event.detail)

@@ -4,7 +4,7 @@ from gpuaas.protocol import catalog as wire
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog import operations, queries
 from provisioning.catalog.models import GpuType, Offer, Template
-from provisioning.scheduling.queries import describe_offers
+from provisioning.scheduling.availability import describe_offers
 from tenants.access import Actor
 from tenants.rest.routes import Routes
 

@@ -2,7 +2,7 @@ from enum import StrEnum
 
 from django.db import models
 
-from gpuaas.scheduler.snapshot import WHOLE, Shape
+from gpuaas.scheduler.model import WHOLE, Shape
 
 
 class GpuType(models.Model):
@@ -35,9 +35,9 @@ class Offer(models.Model):
     price_micros_per_hour = models.PositiveBigIntegerField(null=True)
     state = models.CharField()
 
-    def shape(self, units: int) -> Shape:
+    def shape(self, units: int, nodes: int = 1) -> Shape:
         sizes = (units * each for each in (self.cpu_milli, self.memory_mib, self.disk_mib))
-        return Shape(self.gpu_type_id, units, self.gpu_milli, *sizes)
+        return Shape(self.gpu_type_id, units, nodes, *sizes)
 
 
 class Template(models.Model):

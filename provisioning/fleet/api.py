@@ -16,22 +16,22 @@ def _described(node: Node) -> wire.Node:
     return queries.describe_nodes([node])[0]
 
 
-@route.paged("GET operator/pools", Scope.OPERATOR_READ, wire.Pool)
+@route.paged("GET operator/pools", Scope.OPERATOR_READ, wire.Pool, queries.describe_pools)
 def list_pools(actor: Actor) -> QuerySet[Pool]:
     """List pools."""
     return queries.pools()
 
 
 @route("POST operator/pools", Scope.OPERATOR_WRITE, wire.Pool, status=201)
-def create_pool(actor: Actor, body: wire.PoolDraft) -> Pool:
+def create_pool(actor: Actor, body: wire.PoolDraft) -> wire.Pool:
     """Add a pool."""
-    return pools.create_pool(body, actor=actor)
+    return queries.describe_pools([pools.create_pool(body, actor=actor)])[0]
 
 
 @route("PATCH operator/pools/{pool_id}", Scope.OPERATOR_WRITE, wire.Pool)
-def change_pool(actor: Actor, pool_id: str, body: wire.PoolChange) -> Pool:
+def change_pool(actor: Actor, pool_id: str, body: wire.PoolChange) -> wire.Pool:
     """Change a pool."""
-    return pools.change_pool(pool_id, body, actor=actor)
+    return queries.describe_pools([pools.change_pool(pool_id, body, actor=actor)])[0]
 
 
 @route("POST operator/join-tokens", Scope.OPERATOR_WRITE, wire.JoinToken, status=201)
@@ -53,9 +53,12 @@ def get_node(actor: Actor, node_id: str) -> wire.Node:
 
 
 @route("PATCH operator/nodes/{node_id}", Scope.OPERATOR_WRITE, wire.Node)
-def rename_node(actor: Actor, node_id: str, body: wire.NodeChange) -> wire.Node:
-    """Rename a node."""
-    return _described(maintenance.rename_node(node_id, body.name, actor=actor))
+def change_node(actor: Actor, node_id: str, body: wire.NodeChange) -> wire.Node:
+    """Rename a node, or dedicate it to a tenant.
+
+    Other tenants' work that is running on it goes on.
+    """
+    return _described(maintenance.change_node(node_id, body, actor=actor))
 
 
 @route("DELETE operator/nodes/{node_id}", Scope.OPERATOR_WRITE, wire.Node)

@@ -2,7 +2,11 @@ from django.db import models
 
 from gpuaas.common import clock
 from gpuaas.common.ids import id_field
+from gpuaas.scheduler.policy import Policy
 from provisioning.catalog.models import GpuType
+from tenants.models import Tenant
+
+POLICY_FIELDS = ("order", "min_run_s", "half_life_s")
 
 
 class Pool(models.Model):
@@ -11,12 +15,26 @@ class Pool(models.Model):
     id = models.CharField(primary_key=True)
     default_image = models.CharField(default="nvidia/cuda:12.8.1-base-ubuntu24.04")
     max_grace_s = models.PositiveIntegerField(default=300)
+    default_run_s = models.PositiveIntegerField(null=True)
+    max_run_s = models.PositiveIntegerField(null=True)
+    preemptible_by_default = models.BooleanField(default=False)
+    preemptible_discount_percent = models.PositiveSmallIntegerField(default=30)
+
+    # Null follows the scheduler's default, which a new version may change.
+    order = models.CharField(null=True)  # noqa: DJ001
+    min_run_s = models.FloatField(null=True)
+    half_life_s = models.FloatField(null=True)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(**{name: value for name in POLICY_FIELDS if (value := getattr(self, name)) is not None})
 
 
 class Node(models.Model):
     id = id_field("node")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     name = models.CharField()
+    dedicated_to = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="+", db_index=False)
     hostname = models.CharField()  # as the agent reports it
     credential_digest = models.CharField(unique=True)  # kept after removal, so that the agent can be told
     runtime = models.CharField()

@@ -1,14 +1,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from gpuaas.common.errors import find
 from gpuaas.common.tokens import digest
 from gpuaas.protocol import fleet as wire
 from provisioning.fleet import readings
-from provisioning.fleet.models import Node, Pool
+from provisioning.fleet.models import POLICY_FIELDS, Node, Pool
 from provisioning.workloads.models import Booking
+from tenants.models import Tenant
 
 
 def pools() -> QuerySet[Pool]:
@@ -19,8 +20,19 @@ def lock_pool(pool_id: str) -> Pool:
     return find(pools().select_for_update(no_key=True), pk=pool_id)
 
 
+def describe_pools(rows: Iterable[Pool]) -> list[wire.Pool]:
+    return [
+        wire.Pool.model_validate({**vars(pool), **{name: getattr(pool.policy, name) for name in POLICY_FIELDS}})
+        for pool in rows
+    ]
+
+
 def nodes() -> QuerySet[Node]:
     return Node.objects.filter(removed=False).order_by("pk")
+
+
+def nodes_open_to(tenant: Tenant) -> QuerySet[Node]:
+    return nodes().filter(Q(dedicated_to=None) | Q(dedicated_to=tenant))
 
 
 def node_for_credential(credential: str) -> Node | None:
@@ -28,7 +40,8 @@ def node_for_credential(credential: str) -> Node | None:
 
 
 def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
-    found = list(Node.objects.filter(pk__in=[each.pk for each in rows]).order_by("pk").prefetch_related("devices"))
+    wanted = Node.objects.filter(pk__in=[each.pk for each in rows]).order_by("pk")
+    found = list(wanted.select_related("dedicated_to").prefetch_related("devices"))
     latest = readings.latest([node.pk for node in found]) if found else {}
     bookings = defaultdict(list)
     for device_id, *booking in Booking.objects.filter(device__node__in=found).values_list(
@@ -47,6 +60,9 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
             }
             for device in node.devices.all()
         ]
-        return wire.Node.model_validate({**vars(node), "pool": node.pool_id, "state": node.state, "devices": devices})
+        owner = node.dedicated_to.slug if node.dedicated_to else None
+        return wire.Node.model_validate(
+            {**vars(node), "pool": node.pool_id, "state": node.state, "dedicated_to": owner, "devices": devices}
+        )
 
     return [describe(node) for node in found]

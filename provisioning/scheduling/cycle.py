@@ -1,92 +1,99 @@
 """The one applier of a pool: under the pool's lock it plans, rechecks what others may have changed, and commits."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Collection, Iterator, Mapping
 
 from django.db import transaction
 
 from billing.queries import funded
 from gpuaas.protocol.workloads import State
-from gpuaas.scheduler.placement import Slot
-from gpuaas.scheduler.planning import Plan, plan
-from gpuaas.scheduler.snapshot import WHOLE
-from provisioning.fleet import link
-from provisioning.fleet.models import Device
+from gpuaas.scheduler import model as pure
+from gpuaas.scheduler.decisions import Plan, Wait
+from gpuaas.scheduler.planning import plan
 from provisioning.fleet.queries import lock_pool
-from provisioning.scheduling import snapshots
-from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
+from provisioning.scheduling import evictions, forecasts, learning, placements, quotas, standings
+from provisioning.scheduling.snapshots import BULKY, Scene, read_scene
+from provisioning.workloads.models import Run, Workload
 from provisioning.workloads.operations import states
+from tenants.models import Tenant
 from tenants.queries import lock_tenants
 
 
 @transaction.atomic
 def run_cycle(pool_id: str) -> None:
-    lock_pool(pool_id)
-    if waiting := list(snapshots.queue_of(pool_id)):
-        apply_plan(pool_id, plan(snapshots.take_snapshot(pool_id, waiting)), waiting)
+    pool = lock_pool(pool_id)
+    learning.learn_run_times(pool_id)
+    scene = read_scene(pool)
+    apply_plan(scene, plan(scene.snapshot, scene.now_s, scene.policy))
 
 
-def apply_plan(pool_id: str, decided: Plan, waiting: list[Workload]) -> None:
-    waits = {workload_id: asdict(wait) for workload_id, wait in decided.waits.items()}
-    changed = {each.pk: each for each in waiting if each.pk in decided.starts or each.wait != waits[each.pk]}
-    if not changed:
-        return
+def apply_plan(scene: Scene, decided: Plan) -> None:
+    waits = assume_starts(scene, decided)
+    news = _news(scene, waits)
     # Limits and funds span pools, and a workload can be stopped or resized at any time.
-    limits = {t.pk: t.limit_milli for t in lock_tenants({changed[each].tenant_id for each in decided.starts}).values()}
-    locked = snapshots.queue_of(pool_id).filter(pk__in=changed).select_for_update(no_key=True).order_by("pk")
-    current = {each.pk: each for each in locked if each.shape == changed[each.pk].shape}
+    tenants = lock_tenants({scene.waiting[each].tenant_id for each in decided.starts})
+    claimants = {each.for_request for each in decided.evictions.values() if each.for_request}
+    current = _lock_unchanged(scene, {*decided.starts, *decided.evictions, *claimants, *news})
 
-    starting = list(_within_quota([current[each] for each in decided.starts if each in current], limits))
-    _start(starting, decided.starts, limits)
-    still_waiting = [each for each in current.values() if each.pk in waits]
-    for workload in still_waiting:
-        workload.wait = waits[workload.pk]
-    Workload.objects.bulk_update(still_waiting, ["wait"], batch_size=500)
-    states.announce(still_waiting)
-    if len(starting) < len(decided.starts):
-        link.wake_cycle(pool_id)
+    _tell({each: fields for each, fields in news.items() if each in current}, current)
+    admitted = list(_within_quota([current[each] for each in decided.starts if each in current], tenants))
+    started = {each.pk for each in placements.start(admitted, decided.starts, tenants)}
+    evictions.evict(decided.evictions, current)
+    for refused in decided.starts.keys() - started:
+        scene.snapshot.enqueue(scene.snapshot.vacate(refused).request)
+    learning.learn_waits(scene, (scene.waiting[each] for each in decided.starts if each in started))
+    standings.record(scene, decided)
 
 
-def _within_quota(workloads: list[Workload], limits: dict[str, int]) -> Iterator[Workload]:
-    used, with_funds = snapshots.used_milli(Run.objects.filter(tenant__in=limits)), funded(limits)
+def assume_starts(scene: Scene, decided: Plan) -> dict[str, Wait]:
+    """Moves the scene's snapshot on to after the plan's starts, and says why the rest waits."""
+    snapshot = scene.snapshot
+    for workload_id, node_ids in decided.starts.items():
+        snapshot.occupy(pure.Run(snapshot.dequeue(workload_id), node_ids, scene.now_s))
+    return {request.id: decided.wait_of(request) for request in snapshot.waiting.values()}
+
+
+def stored_form(wait: Wait) -> dict[str, object]:
+    return {"cause": wait.cause, "figures": {name: int(figure) for name, figure in wait.figures.items()}}
+
+
+def _news(scene: Scene, waits: Mapping[str, Wait]) -> dict[str, dict[str, object]]:
+    """The fields that change on workloads whose state does not."""
+    foretold = {**forecasts.foretell_starts(scene, waits), **forecasts.foretell_ends(scene)}
+    news: dict[str, dict[str, object]] = {each: {"forecast": forecast} for each, forecast in foretold.items()}
+    for each, wait in waits.items():
+        if (stored := stored_form(wait)) != scene.waiting[each].wait:
+            news.setdefault(each, {})["wait"] = stored
+    return news
+
+
+def _lock_unchanged(scene: Scene, workload_ids: Collection[str]) -> dict[str, Workload]:
+    """Those that are still what was planned for. A run that has only begun since then is the same run."""
+
+    def outline(workload: Workload) -> object:
+        state = State.RUNNING if workload.state == State.STARTING else workload.state
+        return state, workload.shape, workload.queued_at
+
+    seen = {**scene.waiting, **{each: run.workload for each, run in scene.runs.items()}}
+    locked = Workload.objects.filter(pk__in=workload_ids).defer(*BULKY).select_for_update(no_key=True).order_by("pk")
+    return {each.pk: each for each in locked if outline(each) == outline(seen[each.pk])}
+
+
+def _tell(news: Mapping[str, Mapping[str, object]], current: Mapping[str, Workload]) -> None:
+    for workload_id, fields in news.items():
+        for name, value in fields.items():
+            setattr(current[workload_id], name, value)
+    told = [current[each] for each in news]
+    Workload.objects.bulk_update(told, ["wait", "forecast"], batch_size=500)
+    states.announce(told)
+
+
+def _within_quota(workloads: list[Workload], tenants: Mapping[str, Tenant]) -> Iterator[Workload]:
+    used, with_funds = quotas.used_milli(Run.objects.filter(tenant__in=tenants)), funded(tenants)
     for workload in workloads:
-        tenant_id = workload.tenant_id
-        if tenant_id in with_funds and used[tenant_id] + workload.total_gpu_milli <= limits[tenant_id]:
-            used[tenant_id] += workload.total_gpu_milli
+        limits, its_use = quotas.limits_milli(tenants[workload.tenant_id]), used[workload.tenant_id]
+        gpu_type, milli = workload.gpu_type_id, workload.total_gpu_milli
+        counters = {pure.ANY: pure.ANY, gpu_type: gpu_type, pure.EACH_USER: pure.user_key(workload.owner_id)}
+        fits = all(its_use[counter] + milli <= limits[name] for name, counter in counters.items() if name in limits)
+        if fits and workload.tenant_id in with_funds:
+            its_use.update(dict.fromkeys(counters.values(), milli))
             yield workload
-
-
-def _start(workloads: list[Workload], places: dict[str, tuple[Slot, ...]], limits: dict[str, int]) -> None:
-    node_ids = {slot.node for workload in workloads for slot in places[workload.pk]}
-    devices = {(d.node_id, d.uuid): d for d in Device.objects.filter(node__in=node_ids).select_related("node")}
-    runs, ranks, bookings, workspaces = [], [], [], []
-    for workload in workloads:
-        owned = {"tenant_id": workload.tenant_id}
-        workload.run_count += 1
-        run = Run(
-            workload=workload,
-            number=workload.run_count,
-            gpu_milli=workload.total_gpu_milli,
-            limit_milli=limits[workload.tenant_id],
-            **owned,
-        )
-        runs.append(run)
-        names = []
-        for index, slot in enumerate(places[workload.pk]):
-            sizes = {name: getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
-            rank = Rank(run=run, index=index, node_id=slot.node, gpu_uuids=slot.devices, **sizes, **owned)
-            ranks.append(rank)
-            workspaces.append(Workspace(workload=workload, node_id=slot.node, rank_index=index, **owned))
-            for device in (devices[slot.node, uuid] for uuid in slot.devices):
-                share = {"gpu_milli": workload.gpu_milli, "memory_mib": device.memory_mib * workload.gpu_milli // WHOLE}
-                bookings.append(Booking(rank=rank, device=device, **share, **owned))
-            names.append(device.node.name)
-            workload.simulated |= device.node.simulated
-        states.change(workload, State.STARTING, f"Starting on {', '.join(names)}.")
-    Run.objects.bulk_create(runs)
-    Rank.objects.bulk_create(ranks)
-    Booking.objects.bulk_create(bookings)
-    Workspace.objects.bulk_create(workspaces, ignore_conflicts=True)
-    Workload.objects.bulk_update(workloads, ["state", "reason", "wait", "run_count", "simulated"], batch_size=500)
-    link.notify_nodes(node_ids)
-    states.record(workloads)

@@ -1,87 +1,129 @@
 """Reads a pool out of the database, in the scheduler's terms. It needs to see all tenants."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import timedelta
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from django.conf import settings
-from django.db.models import Exists, OuterRef, QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet
 
-from billing.queries import funded
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
-from gpuaas.scheduler import snapshot as pure
-from provisioning.fleet.models import Device, Node
+from gpuaas.scheduler import model as pure
+from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.prediction import keys_for
+from gpuaas.scheduler.snapshot import Snapshot
+from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import nodes
+from provisioning.scheduling import capacity, counts, quotas
+from provisioning.scheduling.models import Agenda, Standing
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
-from tenants.models import Guarantee, Tenant
 
-_QUIET = timedelta(seconds=10)
+BULKY = ("env", "command", "labels")
+_PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 
-def take_snapshot(pool_id: str, waiting: Sequence[Workload]) -> pure.Snapshot:
-    homes = defaultdict(list)
-    workspaces = Workspace.objects.filter(workload__pool=pool_id, workload__state=State.QUEUED).order_by("rank_index")
-    for workload_id, node_id in workspaces.values_list("workload", "node"):
-        homes[workload_id].append(node_id)
-    requests = (pure.Request(w.pk, w.tenant_id, w.shape, w.nodes, tuple(homes[w.pk])) for w in waiting)
-    return pure.Snapshot(
-        nodes=free_room(nodes_in_service().filter(pool=pool_id)),
-        tenants=_tenants(pool_id, {workload.tenant_id for workload in waiting}),
-        waiting=tuple(requests),
+@dataclass(frozen=True)
+class Scene:
+    """A snapshot, with the rows that it was made from. `waiting` and `runs` are by workload id."""
+
+    pool_id: str
+    policy: Policy
+    now: datetime
+    snapshot: Snapshot
+    agenda: Agenda
+    waiting: dict[str, Workload]
+    runs: dict[str, Run]
+    standings: dict[str, Standing]
+
+    @property
+    def now_s(self) -> float:
+        return self.now.timestamp()
+
+
+def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
+    """`drafts` wait too, though they are not stored."""
+    # A run can end at any moment. In this order of reading, it is counted twice rather than missed.
+    runs, running = _runs(pool.pk)
+    fleet = _fleet(pool.pk)
+    waiting = {each.pk: each for each in (*queue_of(pool.pk), *drafts) if each.pk not in runs}
+    homes = _homes(pool.pk)
+    requests = [request_of(each, homes[each.pk]) for each in waiting.values()]
+    known = {node.id for node in fleet}
+    running = [replace(run, nodes=tuple(each for each in run.nodes if each in known)) for run in running]
+
+    agenda = Agenda.objects.filter(pool=pool).first() or Agenda(pool=pool)
+    standings = {each.tenant_id: each for each in Standing.objects.filter(pool=pool)}
+    everything = [*requests, *(run.request for run in running)]
+    present = {*standings, *(each.tenant for each in everything), *filter(None, (n.dedicated_to for n in fleet))}
+    snapshot = Snapshot(
+        fleet,
+        quotas.quotas_in(pool.pk, present),
+        waiting=requests,
+        running=running,
+        promised=agenda.promised,
+        recent_milli={tenant_id: each.recent_milli for tenant_id, each in standings.items()},
+        counts=counts.load(pool.pk, keys_for(everything)),
     )
+    return Scene(pool.pk, pool.policy, clock.now(), snapshot, agenda, waiting, runs, standings)
 
 
 def queue_of(pool_id: str) -> QuerySet[Workload]:
     """Without workloads whose last run may still be alive on a node in service: two would share one workspace."""
     lingering = Rank.objects.filter(run__workload=OuterRef("pk"), released=False, node__lost=False)
-    queued = Workload.objects.filter(~Exists(lingering), pool=pool_id, state=State.QUEUED)
-    return queued.defer("env", "command", "labels").order_by("queued_at", "pk")
+    return Workload.objects.filter(~Exists(lingering), pool=pool_id, state=State.QUEUED).defer(*BULKY)
 
 
-def nodes_in_service() -> QuerySet[Node]:
-    """A node that has missed a few heartbeats gets no new work, well before it counts as lost."""
-    heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
-    return nodes().filter(lost=False, cordoned=False, last_seen_at__gte=heard_since)
-
-
-def free_room(rows: QuerySet[Node]) -> tuple[pure.Node, ...]:
-    booked = dict(Booking.objects.filter(device__node__in=rows).values_list("device").annotate(Sum("gpu_milli")))
-    devices = defaultdict(list)
-    for pk, node_id, uuid, gpu_type in Device.objects.filter(node__in=rows, present=True).values_list(
-        "pk", "node", "uuid", "gpu_type"
-    ):
-        devices[node_id].append(pure.Device(uuid, gpu_type, pure.WHOLE - booked.get(pk, 0)))
-    sizes = ("cpu_milli", "memory_mib", "disk_mib")
-    held_ranks = Rank.objects.filter(node__in=rows, released=False).order_by()
-    held = {node_id: sums for node_id, *sums in held_ranks.values_list("node").annotate(*map(Sum, sizes))}
-    return tuple(
-        pure.Node(
-            node_id,
-            tuple(devices[node_id]),
-            *(total - taken for total, taken in zip(totals, held.get(node_id, (0, 0, 0)), strict=True)),
-        )
-        for node_id, *totals in rows.values_list("pk", *sizes)
+def request_of(workload: Workload, homes: Sequence[str] = ()) -> pure.Request:
+    """Work that is not resumable begins again from nothing, with whatever is left of its run time."""
+    ran_s = workload.ran_ms / 1000
+    kept_s = ran_s if workload.resumable else 0
+    return pure.Request(
+        workload.pk,
+        workload.tenant_id,
+        workload.owner_id,
+        workload.shape,
+        workload.queued_at.timestamp(),
+        preemptible=workload.preemptible,
+        resumable=workload.resumable,
+        priority=_PRIORITIES[workload.priority],
+        deadline=workload.deadline.timestamp() if workload.deadline else None,
+        run_limit_s=workload.max_run_s - ran_s + kept_s if workload.max_run_s else math.inf,
+        signature=tuple(workload.signature),
+        ran_s=kept_s,
+        waited_s=workload.waited_ms / 1000,
+        pinned=tuple(homes) if workload.follows_its_files and len(homes) == workload.nodes else (),
     )
 
 
-def used_milli(runs: QuerySet[Run]) -> dict[str, int]:
-    """By tenant id."""
-    return defaultdict(int, runs.filter(ended_at=None).values_list("tenant").annotate(Sum("gpu_milli")))
+def _runs(pool_id: str) -> tuple[dict[str, Run], list[pure.Run]]:
+    """The minimum run time counts from placement, so that a slow pull cannot hold up a guarantee."""
+    active = Run.objects.filter(workload__pool=pool_id, ended_at=None)
+    rows = list(active.select_related("workload").defer(*(f"workload__{name}" for name in BULKY)))
+    places = defaultdict(list)
+    for run_id, node_id in Rank.objects.filter(run__in=[run.pk for run in rows]).values_list("run", "node"):
+        places[run_id].append(node_id)
+    return {run.workload_id: run for run in rows}, [
+        pure.Run(request_of(run.workload), tuple(places[run.pk]), run.created_at.timestamp(), run.stop_by is not None)
+        for run in rows
+    ]
 
 
-def _tenants(pool_id: str, waiting: Collection[str]) -> dict[str, pure.Tenant]:
-    guarantees = dict(Guarantee.objects.filter(pool=pool_id).values_list("tenant", "gpu_milli"))
-    here, anywhere = used_milli(Run.objects.filter(workload__pool=pool_id)), used_milli(Run.objects.all())
-    with_funds = funded(waiting)
-    return {
-        tenant.pk: pure.Tenant(
-            limit_milli=tenant.limit_milli,
-            guarantee_milli=guarantees.get(tenant.pk, 0),
-            weight=tenant.weight,
-            used_milli=here[tenant.pk],
-            used_elsewhere_milli=anywhere[tenant.pk] - here[tenant.pk],
-            funded=tenant.pk in with_funds,
-        )
-        for tenant in Tenant.objects.filter(pk__in={*waiting, *guarantees})
-    }
+def _fleet(pool_id: str) -> list[pure.Node]:
+    """Less what ranks still hold after their run's end, and with the GPUs that have vanished from under a run."""
+    rows = nodes().filter(pool=pool_id)
+    fleet = capacity.less_ranks(capacity.empty_nodes(rows), capacity.held_ranks(rows).exclude(run__ended_at=None))
+    vanished: dict[str, Counter[str]] = defaultdict(Counter)
+    booked = Booking.objects.filter(device__node__in=rows, device__present=False, rank__run__ended_at=None)
+    for node_id, gpu_type in booked.values_list("device__node", "device__gpu_type"):
+        vanished[node_id][gpu_type] += 1
+    return [replace(n, gpus=Counter(n.gpus) + vanished[n.id]) if n.id in vanished else n for n in fleet]
+
+
+def _homes(pool_id: str) -> dict[str, list[str]]:
+    homes = defaultdict(list)
+    kept = Workspace.objects.filter(workload__pool=pool_id, workload__state=State.QUEUED, left_behind=False)
+    for workload_id, node_id in kept.order_by("rank_index").values_list("workload", "node"):
+        homes[workload_id].append(node_id)
+    return homes

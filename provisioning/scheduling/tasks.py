@@ -1,8 +1,15 @@
 from celery import shared_task
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef
 
+from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
 from provisioning.fleet.link import wake_cycle
-from provisioning.scheduling import cycle
+from provisioning.fleet.queries import lock_pool, pools
+from provisioning.scheduling import counts, cycle
+from provisioning.scheduling.models import Agenda
+from provisioning.scheduling.share_history import step_start
 from provisioning.workloads.models import Workload
 from tenants.access import all_tenants
 
@@ -15,7 +22,17 @@ def run_cycle(pool_id: str) -> None:
 
 @shared_task
 def sweep() -> None:
-    """Finds the work whose wake-up was lost, and that which a new quota or new funds have freed."""
+    """Wakes the pools where work waits, where the last plan asked for it, and where a beat is due."""
+    now = clock.now()
+    beaten = Agenda.objects.filter(pool=OuterRef("pk"), sampled_at__gte=step_start(now, settings.SHARE_BEAT_S))
     with all_tenants():
-        for pool_id in Workload.objects.filter(state=State.QUEUED).values_list("pool", flat=True).distinct():
-            wake_cycle(pool_id)
+        waits = Exists(Workload.objects.filter(pool=OuterRef("pk"), state=State.QUEUED))
+        for pool in pools().filter(waits | ~Exists(beaten.exclude(wake_at__lte=now))):
+            wake_cycle(pool.pk)
+
+
+@shared_task
+def forget_unused_counts() -> None:
+    for pool in pools():
+        with transaction.atomic():
+            counts.forget_unused(lock_pool(pool.pk).pk)

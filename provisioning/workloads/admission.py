@@ -1,22 +1,19 @@
 """Turns a spec into a workload that could run, or says why it never could. It stores nothing."""
 
-from dataclasses import asdict
-
-from django.db.models import Count, Q, QuerySet
-
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid, named
 from gpuaas.protocol.spec import WorkloadSpec
-from gpuaas.scheduler.placement import copies_that_fit
-from provisioning.catalog.models import Offer, OfferState, Template
+from gpuaas.scheduler.prediction import signature
+from provisioning.catalog.models import Template
 from provisioning.catalog.queries import published_offers, templates
-from provisioning.fleet.models import Node, Pool
-from provisioning.fleet.queries import nodes, pools
-from provisioning.scheduling.snapshots import free_room, nodes_in_service
-from provisioning.workloads.models import Workload, Workspace
-from tenants.access import Actor, all_tenants
+from provisioning.fleet.models import Pool
+from provisioning.fleet.queries import pools
+from provisioning.scheduling.availability import Availability
+from provisioning.workloads import feasibility, terms
+from provisioning.workloads.models import Workload
+from tenants.access import Actor
+from tenants.models import Tenant
 
-_DEFAULT_GRACE_S = 30
 # Linux allows a process 2 MiB of arguments and environment, and every byte rides in each message to the node.
 _MOST_COMMAND_BYTES = 128 << 10
 
@@ -35,79 +32,28 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
         env_names=sorted(env),
         labels=spec.labels,
         nodes=spec.nodes,
+        resumable=spec.resumable,
+        priority=spec.priority,
+        deadline=spec.deadline,
     )
     _check_program(workload)
-    take_terms(workload, spec.offer or _cheapest_offer(spec.gpus), spec.gpus)
-    workload.pool = pool = _choose_pool(workload, spec.pool)
-    if spec.grace_s is not None and spec.grace_s > pool.max_grace_s:
-        raise Invalid({"grace_s": f"The operator allows at most {pool.max_grace_s} seconds."})
-    workload.grace_s = min(_DEFAULT_GRACE_S, pool.max_grace_s) if spec.grace_s is None else spec.grace_s
-    workload.image = spec.image or template.image or pool.default_image
-    workload.name = spec.name or f"{spec.template or workload.kind}-{workload.pk[-5:]}"
+    _check_wishes(spec)
+    terms.take_size(workload, spec.offer or _cheapest_offer(spec, actor.tenant), spec.gpus)
+    feasibility.check_limits(workload)
+    _choose_pool(workload, spec)
+    workload.image = spec.image or template.image or workload.pool.default_image
+    stem = spec.template or workload.kind
+    workload.name = spec.name or f"{stem}-{workload.pk[-5:]}"
+    workload.signature = signature(workload.kind, workload.image, spec.name or stem, workload.command)
     return workload
 
 
-def take_terms(workload: Workload, offer_id: str, gpus: int) -> None:
-    """Gives the workload the offer's size and price of today."""
-    if Offer.objects.filter(pk=offer_id, state=OfferState.WITHDRAWN).exists():
-        raise Invalid({"offer": f"The operator has withdrawn the offer '{offer_id}'. Choose another."})
-    offer = named(published_offers(), "offer", offer_id)
-    shape = asdict(offer.shape(gpus))
-    workload.offer, workload.gpu_type_id = offer, shape.pop("gpu_type")
-    for name, size in shape.items():
-        setattr(workload, name, size)
-    workload.price_micros_per_hour, workload.priced_at = price_of(offer), clock.now()
-    _check_limit(workload)
-
-
-def check_could_run(workload: Workload) -> None:
-    """For a workload that already has its pool."""
-    _check_limit(workload)
-    holders = set(_nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("pk", flat=True))
-    if len(holders) < workload.nodes:
-        raise _too_large(workload, "No node of its pool")
-
-
-def check_fits_its_nodes(workload: Workload) -> None:
-    homes = Workspace.objects.filter(workload=workload).values("node")
-    if _nodes_that_could_hold(workload).filter(pk__in=homes).count() < homes.count():
-        raise _too_large(workload, "No node that has its files")
-
-
-def _cheapest_offer(gpus: int) -> str:
-    with all_tenants():
-        room = free_room(nodes_in_service())
+def _cheapest_offer(spec: WorkloadSpec, tenant: Tenant) -> str:
     offers = list(published_offers().order_by("price_micros_per_hour", "pk"))
     if not offers:
         raise Invalid({"offer": "The operator has published no offer yet."})
-    return min(offers, key=lambda offer: not any(copies_that_fit(node, offer.shape(gpus)) for node in room)).pk
-
-
-def _check_limit(workload: Workload) -> None:
-    if workload.total_gpu_milli > workload.tenant.limit_milli:
-        asked, limit = workload.total_gpu_milli / 1000, workload.tenant.limit_milli / 1000
-        message = f"This needs {asked:g} GPUs, and your limit is {limit:g}. Ask for fewer, or for a higher limit."
-        raise Invalid({"gpus": message}, code="over_limit")
-
-
-def price_of(offer: Offer) -> int:
-    assert offer.price_micros_per_hour is not None, "only a proposed offer has no price"
-    return offer.price_micros_per_hour
-
-
-def _nodes_that_could_hold(workload: Workload) -> QuerySet[Node]:
-    """If they were empty and in service."""
-    of_its_type = Count("devices", filter=Q(devices__present=True, devices__gpu_type=workload.gpu_type_id))
-    sizes = {f"{name}__gte": getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
-    return nodes().alias(gpus=of_its_type).filter(gpus__gte=workload.gpus, **sizes)
-
-
-def _too_large(workload: Workload, where: str) -> Invalid:
-    size = (
-        f"{workload.gpus} × {workload.offer.name} with {workload.cpu_milli / 1000:g} CPUs, "
-        f"{workload.memory_mib / 1024:g} GiB of memory and {workload.disk_mib / 1024:g} GiB of disk"
-    )
-    return Invalid({"gpus": f"{where} can hold {size}. Ask for fewer GPUs, or another offer."}, code="no_such_node")
+    availability = Availability(tenant)
+    return min(offers, key=lambda offer: not availability.has_room(offer.shape(spec.gpus, spec.nodes))).pk
 
 
 def _check_program(workload: Workload) -> None:
@@ -115,18 +61,41 @@ def _check_program(workload: Workload) -> None:
         raise Invalid({"command": "A job needs a command, or a template that has one."})
     if workload.command and not workload.command[0]:
         raise Invalid({"command": "The first item is the program, and must not be empty."})
-    if workload.nodes > 1:
-        raise Invalid({"nodes": "A workload runs on one node."})
+    if workload.nodes > 1 and workload.kind != "job":
+        raise Invalid({"nodes": "An instance runs on one node. Only a job can have more."})
+    if workload.nodes > 1 and workload.env.keys() & {"NODE_RANK", "NUM_NODES"}:
+        raise Invalid({"env": "NODE_RANK and NUM_NODES are set by the platform for a job on several nodes."})
     for field, texts in (("command", workload.command), ("env", [*workload.env, *workload.env.values()])):
         if sum(len(text.encode()) + 1 for text in texts) >= _MOST_COMMAND_BYTES:
             raise Invalid({field: f"Must be less than {_MOST_COMMAND_BYTES >> 10} KiB in all."})
 
 
-def _choose_pool(workload: Workload, wanted: str | None) -> Pool:
-    candidates = [named(pools(), "pool", wanted)] if wanted else sorted(pools(), key=lambda pool: pool.pk != "default")
-    holders = list(_nodes_that_could_hold(workload).values_list("pool", "cordoned", "lost"))
-    for in_service_only in (True, False):
-        usable = [pool for pool, cordoned, lost in holders if not (in_service_only and (cordoned or lost))]
-        if pool := next((each for each in candidates if usable.count(each.pk) >= workload.nodes), None):
-            return pool
-    raise _too_large(workload, f"No node of the pool {wanted}" if wanted else "No node")
+def _check_wishes(spec: WorkloadSpec) -> None:
+    if spec.resumable and spec.preemptible is False:
+        raise Invalid({"preemptible": "Resumable work is always preemptible. Leave one of the two out."})
+    if spec.deadline and spec.deadline <= clock.now():
+        raise Invalid({"deadline": "It has passed already."})
+
+
+def _choose_pool(workload: Workload, spec: WorkloadSpec) -> None:
+    """The first pool that takes it. If none does, the first pool's refusal is the answer."""
+    refusals = []
+    for pool in _pools_that_could_hold(workload, spec.pool):
+        try:
+            terms.take_pool(workload, pool, spec)
+            return feasibility.check_could_run(workload)
+        except Invalid as refusal:
+            refusals.append(refusal)
+    raise refusals[0] if refusals else feasibility.too_large(workload, f" of the pool {spec.pool}" if spec.pool else "")
+
+
+def _pools_that_could_hold(workload: Workload, wanted: str | None) -> list[Pool]:
+    """Those with enough nodes in service come first, and of those the default."""
+    holders = list(feasibility.nodes_that_could_hold(workload).values_list("pool", "cordoned", "lost"))
+    anyhow = [pool for pool, _, _ in holders]
+    in_service = [pool for pool, cordoned, lost in holders if not (cordoned or lost)]
+    candidates = [named(pools(), "pool", wanted)] if wanted else list(pools())
+    return sorted(
+        (pool for pool in candidates if anyhow.count(pool.pk) >= workload.nodes),
+        key=lambda pool: (in_service.count(pool.pk) < workload.nodes, pool.pk != "default"),
+    )

@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
+from gpuaas.common.errors import Invalid
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.tenants import Scope
@@ -19,8 +20,8 @@ operator_route = Routes("Operator: workloads")
 def launch_workload(actor: Actor, body: WorkloadSpec) -> wire.Workload:
     """Launch a workload.
 
-    One that could never run is refused, with the code `over_limit`, `no_such_node` or `no_funds`.
-    One that only has to wait is queued.
+    One that could never run is refused, with the code `over_limit`, `no_such_node`, `guaranteed_to_others` or
+    `no_funds`. One that only has to wait is queued.
     """
     return describe_workload(lifecycle.launch_workload(body, actor=actor))
 
@@ -66,9 +67,12 @@ def start_workload(actor: Actor, workload_id: str, body: wire.Restart) -> wire.W
 def read_logs(actor: Actor, workload_id: str, query: wire.LogOptions) -> StreamingHttpResponse:
     """Read or follow a workload's output.
 
-    Standard output and error are interleaved, over all its runs. The last 32 MiB are kept.
+    Standard output and error are interleaved, over all its runs. The last 32 MiB of each rank are kept.
     """
-    stream = following.stream_log(queries.get_workload(workload_id), query, actor=actor)
+    workload = queries.get_workload(workload_id)
+    if query.rank >= workload.nodes:
+        raise Invalid({"rank": f"Must be less than {workload.nodes}, the number of its nodes."})
+    stream = following.stream_log(workload, query, actor=actor)
     return StreamingHttpResponse(stream, "text/plain; charset=utf-8", headers={"X-Accel-Buffering": "no"})
 
 

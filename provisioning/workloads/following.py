@@ -20,11 +20,11 @@ _POLL_S = 0.25
 async def stream_log(workload: Workload, options: LogOptions, *, actor: Actor) -> AsyncIterator[bytes]:
     position = logs.Position()
     if options.tail_bytes is not None:
-        position = await sync_to_async(logs.tail)(workload.pk, options.tail_bytes)
+        position = await sync_to_async(logs.tail)(workload.pk, options.tail_bytes, options.rank)
     while True:
         # Output is stored before the exit that follows it, so a read after seeing the end misses nothing.
         last_read = not options.follow or not await _may_follow(workload, actor)
-        async for data, position in streamed(logs.read(workload.pk, position)):  # noqa: B007, B020
+        async for data, position in streamed(logs.read(workload.pk, position, options.rank)):  # noqa: B007, B020
             yield data
         if last_read:
             return

@@ -5,7 +5,7 @@ from gpuaas.common import clock
 from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
 from gpuaas.protocol.workloads import FINAL, State
-from gpuaas.scheduler.snapshot import Shape
+from gpuaas.scheduler.model import Shape
 from provisioning.catalog.models import GpuType, Offer
 from provisioning.fleet.models import Device, Node, Pool
 from tenants.models import ApiKey, TenantOwned, User
@@ -28,6 +28,12 @@ class Workload(TenantOwned):
     grace_s = models.PositiveIntegerField()
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+", db_index=False)
     nodes = models.PositiveIntegerField()
+    preemptible = models.BooleanField(default=False)
+    resumable = models.BooleanField(default=False)
+    priority = models.CharField(default="normal")
+    deadline = models.DateTimeField(null=True)
+    max_run_s = models.PositiveIntegerField(null=True)
+    signature = models.JSONField(default=list)  # what the predictor knows it by
 
     # The offer's terms as they were at the last launch or start. Sizes are per node.
     offer = models.ForeignKey(Offer, models.PROTECT, related_name="+", db_index=False)
@@ -43,13 +49,22 @@ class Workload(TenantOwned):
     state = models.CharField(default=State.QUEUED)
     reason = models.CharField()
     wait = models.JSONField(null=True)  # while queued: the scheduler's cause and figures
+    # Of its start while queued, and of its end while running. In seconds since 1970: `range_s`, and `due_s` for its
+    # renewal. A start's also has the scheduler's `outlook`, and `taken_s`.
+    forecast = models.JSONField(null=True)
     exit_code = models.IntegerField(null=True)
     simulated = models.BooleanField(default=False)
     run_count = models.PositiveIntegerField(default=0)
+    preemptions = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=clock.now)
     queued_at = models.DateTimeField(default=clock.now)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+
+    # Since the last launch or start, up to the end of its last run.
+    requeued = models.BooleanField(default=False)
+    ran_ms = models.PositiveBigIntegerField(default=0)
+    waited_ms = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         indexes = [
@@ -60,11 +75,16 @@ class Workload(TenantOwned):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.gpu_type_id, self.gpus, self.gpu_milli, self.cpu_milli, self.memory_mib, self.disk_mib)
+        return Shape(self.gpu_type_id, self.gpus, self.nodes, self.cpu_milli, self.memory_mib, self.disk_mib)
 
     @property
     def total_gpu_milli(self) -> int:
         return self.nodes * self.gpus * self.gpu_milli
+
+    @property
+    def follows_its_files(self) -> bool:
+        """A job that the platform has queued again goes wherever there is room."""
+        return not (self.requeued and self.kind == "job")
 
 
 class Event(TenantOwned):
@@ -87,6 +107,7 @@ class Run(TenantOwned):  # type: ignore[django-manager-missing]
     limit_milli = models.PositiveIntegerField()  # its tenant's when it was placed, for the audit
     created_at = models.DateTimeField(default=clock.now)
     started_at = models.DateTimeField(null=True)  # when the last of its ranks started
+    out_of_time_at = models.DateTimeField(null=True)  # when it uses up its workload's `max_run_s`
     ended_at = models.DateTimeField(null=True)
 
     ranks: "models.Manager[Rank]"
@@ -96,6 +117,7 @@ class Run(TenantOwned):  # type: ignore[django-manager-missing]
     stop_by = models.DateTimeField(null=True)
     stop_state = models.CharField(default="")  # what its workload becomes
     stop_reason = models.CharField(default="")
+    evicted_for = models.CharField(default="")  # the scheduler's ground
 
     class Meta:
         constraints = [
@@ -140,9 +162,17 @@ class Workspace(TenantOwned):
     workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
     node = models.ForeignKey(Node, models.PROTECT, related_name="+")
     rank_index = models.PositiveIntegerField()
+    left_behind = models.BooleanField(default=False)  # its workload has moved to other nodes
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workload", "node"], name="workspace_once")]
+
+
+class Lesson(TenantOwned):
+    """How long a job ran that ended by itself. The row goes when the pool's cycle has learned from it."""
+
+    workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
+    ran_ms = models.PositiveBigIntegerField()
 
 
 class History(TenantOwned):

@@ -7,6 +7,8 @@ from gpuaas.common.errors import Forbidden, find
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.workloads import FINAL
 from provisioning.fleet.models import Node
+from provisioning.scheduling.models import Standing
+from provisioning.workloads.expectations import expected_end, expected_start
 from provisioning.workloads.models import Event, Rank, Run, Workload
 from provisioning.workloads.waits import explain_wait
 from tenants.access import Actor
@@ -60,6 +62,7 @@ def lock_runs_on(node: Node) -> list[Run]:
 def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
     rows = list(rows)
     cost = costs([workload.pk for workload in rows])
+    positions = _positions([workload for workload in rows if workload.wait])
     return [
         wire.Workload.model_validate(
             {
@@ -69,13 +72,21 @@ def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
                 "offer": workload.offer_id,
                 "gpu_type": workload.gpu_type_id,
                 "pool": workload.pool_id,
-                "reason": explain_wait(workload) if workload.wait else workload.reason,
+                "reason": explain_wait(workload, positions.get(workload.pk)) if workload.wait else workload.reason,
+                "expected_start": expected_start(workload),
+                "expected_end": expected_end(workload),
                 "cost_micros": cost[workload.pk].micros,
                 "billed_ms": cost[workload.pk].billed_ms,
             }
         )
         for workload in rows
     ]
+
+
+def _positions(waiting: list[Workload]) -> dict[str, int]:
+    """In their tenants' queues, from 1. Those far back have none."""
+    queues = Standing.objects.filter(tenant__in={each.tenant_id for each in waiting}).values_list("queue", flat=True)
+    return {each: position for queue in queues for position, each in enumerate(queue, start=1)}
 
 
 def describe_workload(workload: Workload) -> wire.Workload:

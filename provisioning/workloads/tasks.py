@@ -10,6 +10,7 @@ def sweep() -> None:
     with all_tenants():
         sweeps.stop_unfunded_tenants()
         sweeps.stop_slow_starts()
+        sweeps.stop_runs_out_of_time()
         sweeps.end_unconfirmed_stops()
         sweeps.stop_hopeless_waits()
         sweeps.renew_old_prices()

@@ -1,32 +1,70 @@
 """Why a workload waits, in words. The scheduler stores only a cause and its figures."""
 
-from gpuaas.scheduler.planning import Cause
+from gpuaas.scheduler.decisions import Cause
 from provisioning.workloads.models import Workload
 
 _WORDING = {
     Cause.NO_FUNDS: "Waiting for funds: the balance is used up.",
     Cause.LIMIT: "Waiting for quota: it needs {needed}, and {used} of your limit of {limit} are in use.",
+    Cause.TYPE_LIMIT: (
+        "Waiting for quota: it needs {needed}, and {used} of your limit of {limit} × {gpu_type} are in use."
+    ),
+    Cause.USER_LIMIT: (
+        "Waiting for quota: it needs {needed}, and its owner is using {used} of the {limit} that each member may."
+    ),
     Cause.GUARANTEED_TO_OTHERS: (
         "Waiting for GPUs: it needs {needed} and {open} are open to you. "
-        "The other free ones are guaranteed to other tenants."
+        "The other free ones are guaranteed to other tenants, and only preemptible work may borrow them."
     ),
-    Cause.NO_ROOM: "Waiting for room: it needs {gpus} × {gpu_type} on one node, and the emptiest has {most_free} free.",
+    Cause.NO_ROOM: "Waiting for room: {shortage}.",
+    Cause.RESERVING: "Waiting for room, which is kept for it as it frees up: {shortage}.",
     Cause.PINNED_NODE_FULL: (
         "Waiting for the node that has its files: it needs {gpus} × {gpu_type} there, and {most_free} are free."
     ),
     Cause.PINNED_NODE_CLOSED: "Waiting for the node that has its files, which is out of service.",
+    Cause.BEHIND_RESERVATION: (
+        "Waiting its turn: it needs {needed} × {gpu_type}, and what is free is kept for a workload ahead of it."
+    ),
+    Cause.MAKING_ROOM: "Room is being made for its {needed} × {gpu_type}: {leaving}.",
+    Cause.IN_LINE: "Waiting its turn for {needed} × {gpu_type}: this pool starts your work in order of arrival.",
 }
 _SHORT_OF_OTHER = "Waiting for room: enough GPUs are free, but not the CPU, memory or disk that goes with them."
+_WHATEVER_ITS_PLACE = {Cause.NO_FUNDS, Cause.PINNED_NODE_CLOSED, Cause.MAKING_ROOM, Cause.RESERVING}
 
 
-def explain_wait(workload: Workload) -> str:
+def explain_wait(workload: Workload, position: int | None = None) -> str:
+    """`position` is its place in its tenant's queue, from 1."""
     assert workload.wait
     cause, figures = workload.wait["cause"], workload.wait["figures"]
-    if figures.get("most_free", 0) >= workload.gpus:
-        return _SHORT_OF_OTHER
-    words = {name.removesuffix("_milli"): _gpus(n) if name.endswith("_milli") else n for name, n in figures.items()}
-    needed = _gpus(workload.total_gpu_milli)
-    return _WORDING[cause].format(needed=needed, gpus=workload.gpus, gpu_type=workload.gpu_type_id, **words)
+    if figures.get("most_free", 0) >= workload.gpus and not figures.get("fitting_nodes"):
+        why = _SHORT_OF_OTHER
+    elif cause == Cause.PINNED_NODE_FULL and workload.nodes > 1:
+        why = f"Waiting for the nodes that have its files: {_shortage(workload, figures)}."
+    else:
+        why = _WORDING[cause].format(
+            needed=_gpus(workload.total_gpu_milli),
+            gpus=workload.gpus,
+            gpu_type=workload.gpu_type_id,
+            shortage=_shortage(workload, figures),
+            leaving=_leaving(figures.get("runs", 0)),
+            **{name.removesuffix("_milli"): _gpus(n) if name.endswith("_milli") else n for name, n in figures.items()},
+        )
+    has_place = position and position > 1 and cause not in _WHATEVER_ITS_PLACE
+    place = f" It is number {position} in your queue." if has_place else ""
+    return f"{'Queued again after it had to stop. ' if workload.requeued else ''}{why}{place}"
+
+
+def _shortage(workload: Workload, figures: dict[str, int]) -> str:
+    need = f"it needs {workload.gpus} × {workload.gpu_type_id}"
+    if workload.nodes == 1:
+        return f"{need} on one node, and the emptiest has {figures.get('most_free', 0)} free"
+    return f"{need} on each of {workload.nodes} nodes, and there is room on {figures.get('fitting_nodes', 0)}"
+
+
+def _leaving(runs: int) -> str:
+    if not runs:
+        return "the work that holds them is stopping"
+    return f"{runs} preemptible {'workload has' if runs == 1 else 'workloads have'} to stop first"
 
 
 def _gpus(milli: int) -> str:

@@ -8,24 +8,53 @@ from tenants import audit, queries
 from tenants.access import Actor
 from tenants.models import Guarantee, Tenant
 
+_LAUNCH_RULES = ("default_run_s", "max_run_s", "preemptible_by_default")
+
 
 @transaction.atomic
 def change_quota(tenant: Tenant, change: QuotaChange, *, actor: Actor) -> Tenant:
-    """Work that is running goes on, even above a lowered limit."""
+    """Above a lowered limit, the cycle evicts preemptible work. Other work goes on."""
     tenant = queries.lock_tenant(tenant)
-    if change.limit_gpus is not None:
-        tenant.limit_milli = round(change.limit_gpus * 1000)
-    if change.weight is not None:
-        tenant.weight = change.weight
+    fields = change.changes("user_limit_gpus", *_LAUNCH_RULES, *(["limit_gpus"] if change.gpu_type else []))
+    if "limit_gpus" in fields:
+        _set_limit(tenant, change.gpu_type, _milli(change.limit_gpus))
+    if "user_limit_gpus" in fields:
+        tenant.user_limit_milli = _milli(change.user_limit_gpus)
+    for name in fields.keys() & {"weight", *_LAUNCH_RULES}:
+        setattr(tenant, name, fields[name])
     if change.guarantee_gpus is not None:
-        defaults = {"gpu_milli": round(change.guarantee_gpus * 1000)}
-        Guarantee.objects.update_or_create(tenant=tenant, pool=change.pool, defaults=defaults)
-    guaranteed_milli = Guarantee.objects.filter(tenant=tenant).aggregate(sum=Sum("gpu_milli", default=0))["sum"]
-    if guaranteed_milli > tenant.limit_milli:
-        field = "limit_gpus" if change.guarantee_gpus is None else "guarantee_gpus"
-        guarantee, limit = guaranteed_milli / 1000, tenant.limit_milli / 1000
-        raise Invalid({field: f"The guarantee ({guarantee:g} GPUs) would be above the limit ({limit:g})."})
-    tenant.save(update_fields=["limit_milli", "weight"])
-    audit.record(actor, "quota.change", tenant.slug, tenant=tenant, **change.model_dump(exclude_none=True))
+        where = {"tenant": tenant, "pool": change.pool, "gpu_type": change.gpu_type or ""}
+        Guarantee.objects.update_or_create(**where, defaults={"gpu_milli": _milli(change.guarantee_gpus)})
+    _check_guarantees(tenant, "limit_gpus" if change.guarantee_gpus is None else "guarantee_gpus")
+    check_run_times(tenant.default_run_s, tenant.max_run_s)
+    tenant.save()
+    audit.record(actor, "quota.change", tenant.slug, tenant=tenant, **{"pool": change.pool, **fields})
     hints.push(live.news(live.tenant_group(tenant.pk), "quota"), live.news(live.OPERATORS, "quota"))
     return tenant
+
+
+def check_run_times(default_run_s: int | None, max_run_s: int | None) -> None:
+    if default_run_s and max_run_s and default_run_s > max_run_s:
+        raise Invalid({"default_run_s": f"The default ({default_run_s} s) would be above the maximum ({max_run_s} s)."})
+
+
+def _milli(gpus: float | None) -> int | None:
+    return None if gpus is None else round(gpus * 1000)
+
+
+def _set_limit(tenant: Tenant, gpu_type: str | None, limit_milli: int | None) -> None:
+    if limit_milli is None:
+        tenant.type_limits_milli.pop(gpu_type, None)
+    elif gpu_type:
+        tenant.type_limits_milli[gpu_type] = limit_milli
+    else:
+        tenant.limit_milli = limit_milli
+
+
+def _check_guarantees(tenant: Tenant, field: str) -> None:
+    by_type = dict(Guarantee.objects.filter(tenant=tenant).values_list("gpu_type").annotate(Sum("gpu_milli")))
+    bounds = [(name, by_type.get(name, 0), limit_milli) for name, limit_milli in tenant.type_limits_milli.items()]
+    for unit, guaranteed_milli, limit_milli in [("GPUs", sum(by_type.values()), tenant.limit_milli), *bounds]:
+        if guaranteed_milli > limit_milli:
+            guarantee, limit = guaranteed_milli / 1000, limit_milli / 1000
+            raise Invalid({field: f"The guarantee ({guarantee:g} {unit}) would be above the limit ({limit:g})."})

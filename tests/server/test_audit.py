@@ -12,6 +12,8 @@ DAMAGE = {
     "share a GPU": f"{UNGUARD} UPDATE workloads_booking SET device_id = (SELECT min(id) FROM fleet_device)",
     "until it is released": "DELETE FROM workloads_booking",
     "limit": "UPDATE workloads_run SET limit_milli = 0",
+    "is evicted": "UPDATE workloads_run SET evicted_for = 'guarantee'",
+    "ranks are placed": "UPDATE workloads_workload SET nodes = 2",
     "while it has a run": "UPDATE workloads_workload SET state = 'queued'",
     "last event": "DELETE FROM workloads_event WHERE state = 'running'",
     "without gaps": "UPDATE workloads_run SET started_at = started_at + interval '1 ms'",

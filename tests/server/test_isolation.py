@@ -33,7 +33,8 @@ API = table(
         EVERYONE: "GET me, GET offers, GET templates, GET gpu-types, POST tenants, POST memberships",
         TENANT: """GET balance, GET usage, GET ledger, GET quota, GET members, DELETE membership,
             GET keys, POST keys, DELETE keys/{key_id}""",
-        READERS: """POST quotes, GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
+        READERS: """POST quotes, GET queue, GET fairness,
+            GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
             GET workloads/{workload_id}/events, GET workloads/{workload_id}/runs,
             GET workloads/{workload_id}/metrics""",
         WRITERS: """POST workloads, DELETE workloads/{workload_id}, POST workloads/{workload_id}/stop,
@@ -46,7 +47,8 @@ PAGES = table(
     {
         EVERYONE: ", account, tenants/new, password/change, password/set",
         TENANT: "t/{slug}, t/{slug}/usage, t/{slug}/usage/ledger, t/{slug}/usage/csv, t/{slug}/keys, t/{slug}/members",
-        READERS: "t/{slug}/workloads, t/{slug}/workloads/{workload_id}, t/{slug}/workloads/{workload_id}/logs",
+        READERS: """t/{slug}/workloads, t/{slug}/workloads/{workload_id}, t/{slug}/workloads/{workload_id}/logs,
+            t/{slug}/queue""",
         WRITERS: "t/{slug}/deploy",
         ADMIN: "t/{slug}/audit",
     }
@@ -54,7 +56,7 @@ PAGES = table(
 SOCKETS = table(
     {
         TENANT: "ws/t/{slug}",
-        READERS: "ws/t/{slug}/offers, ws/t/{slug}/workloads/{workload_id}",
+        READERS: "ws/t/{slug}/offers, ws/t/{slug}/queue, ws/t/{slug}/workloads/{workload_id}",
         WRITERS: "ws/t/{slug}/workloads/{workload_id}/terminal",
         OPERATOR: "ws/operator",
     }

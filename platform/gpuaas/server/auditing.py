@@ -33,6 +33,16 @@ RULES = {
             FROM workloads_run, LATERAL (VALUES (created_at, gpu_milli), (ended_at, -gpu_milli)) AS step (at, change)
             WHERE at IS NOT NULL
         ) AS steps WHERE change > 0 AND used > limit_milli""",
+    "Only preemptible work is evicted, and only resumable work to take turns.": """
+        SELECT format('%s of %s was evicted or queued again (%s)', r.id, w.id, r.evicted_for)
+        FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
+        WHERE ((r.evicted_for <> '' OR r.stop_state = 'queued') AND NOT w.preemptible)
+           OR (r.evicted_for IN ('fair_share', 'reorder') AND NOT w.resumable)""",
+    "All of a run's ranks are placed, each on a node of its own.": """
+        SELECT format('%s has %s ranks on %s of %s nodes', r.id, count(k.id), count(DISTINCT k.node_id), w.nodes)
+        FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
+            LEFT JOIN workloads_rank k ON k.run_id = r.id
+        GROUP BY r.id, w.id HAVING count(k.id) <> w.nodes OR count(DISTINCT k.node_id) <> w.nodes""",
     "A workload is starting, running or stopping exactly while it has a run.": f"""
         SELECT format('%s is %s', w.id, w.state)
         FROM workloads_workload w LEFT JOIN workloads_run r ON r.workload_id = w.id AND r.ended_at IS NULL

@@ -7,6 +7,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpuaas.server.settings")
 
 _EVERY_S = {
     "provisioning.scheduling.tasks.sweep": 2,
+    "provisioning.scheduling.tasks.forget_unused_counts": 3600,
     "provisioning.fleet.tasks.sweep": 2,
     "provisioning.workloads.tasks.sweep": 5,
     "provisioning.workloads.tasks.fold_samples": 10,

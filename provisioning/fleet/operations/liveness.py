@@ -5,9 +5,10 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import transaction
 
+from billing.operations.usage import lock_usage
 from gpuaas.common import clock
 from provisioning.fleet import link, queries, uptime
-from provisioning.workloads.operations import runs, states
+from provisioning.workloads.operations import gangs, runs, states
 from provisioning.workloads.queries import lock_runs_on
 
 
@@ -27,7 +28,7 @@ def hear_from(node_id: str) -> None:
 
 
 def lose_silent_nodes() -> None:
-    """Running work is left alone, since it may well be fine, but is billed only to the node's last report."""
+    """Work on that node alone is left running, since it may well be fine, but is billed only to its last report."""
     cutoff = uptime.listened_since(timedelta(seconds=settings.NODE_LOST_AFTER_S))
     if cutoff is None:
         return
@@ -40,8 +41,12 @@ def lose_silent_nodes() -> None:
             node.lost = True
             node.save(update_fields=["lost"])
             silence = f"Node {node.name} has been silent since {node.last_seen_at:%Y-%m-%d %H:%M:%S} UTC."
-            for run in lock_runs_on(node):
-                if run.started_at is None:
+            active = lock_runs_on(node)
+            lock_usage([run.pk for run in active])
+            for run in active:
+                if run.workload.nodes > 1:
+                    gangs.lose_rank(run, silence)
+                elif run.started_at is None:
                     runs.abandon(run, silence, last_known=node.last_seen_at)
                 else:
                     runs.cap_billing(run)

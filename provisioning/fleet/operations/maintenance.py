@@ -1,4 +1,4 @@
-"""Taking a node out of service: cordon, drain, remove."""
+"""What an operator does to a node: dedicate, cordon, drain, remove."""
 
 from datetime import timedelta
 from typing import Any
@@ -7,23 +7,31 @@ from django.db import transaction
 
 from billing.operations.usage import lock_usage
 from gpuaas.common import clock
-from gpuaas.common.errors import Conflict, find
-from gpuaas.protocol.fleet import Drain
+from gpuaas.common.errors import Conflict, Invalid, find
+from gpuaas.protocol.fleet import Drain, NodeChange
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import link, queries
 from provisioning.fleet.models import Node
 from provisioning.workloads.models import Booking, Rank, Workload, Workspace
-from provisioning.workloads.operations import runs, states
+from provisioning.workloads.operations import gangs, runs, states
 from provisioning.workloads.queries import lock_runs_on
 from tenants import audit
 from tenants.access import Actor
+from tenants.models import Tenant
 
 
 @transaction.atomic
-def rename_node(node_id: str, name: str, *, actor: Actor) -> Node:
+def change_node(node_id: str, change: NodeChange, *, actor: Actor) -> Node:
     node = _lock_node(node_id)
-    node.name = name
-    return _save(node, "node.rename", actor)
+    if change.name:
+        node.name = change.name
+        _save(node, "node.rename", actor)
+    if "dedicated_to" in change.model_fields_set:
+        node.dedicated_to = Tenant.objects.filter(slug=change.dedicated_to).first() if change.dedicated_to else None
+        if change.dedicated_to and node.dedicated_to is None:
+            raise Invalid({"dedicated_to": f"There is no tenant '{change.dedicated_to}'."})
+        _save(node, "node.dedicate", actor, dedicated_to=change.dedicated_to)
+    return node
 
 
 @transaction.atomic
@@ -71,7 +79,8 @@ def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
     """Fences the node: its runs end, its devices leave the pool, and its agent is told to erase everything and exit."""
     node = _lock_node(node_id)
     workspaces = Workspace.objects.filter(node=node)
-    homed = Workload.objects.filter(pk__in=workspaces.values("workload")).exclude(state__in=FINAL)
+    kept = workspaces.filter(left_behind=False).values("workload")
+    homed = Workload.objects.filter(pk__in=kept).exclude(state__in=FINAL)
     if not force and (count := homed.count()):
         raise Conflict(
             f"{count} workload(s) run on {node.name} or keep their files there. "
@@ -84,10 +93,13 @@ def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
         states.note(workload, reason)
     active = lock_runs_on(node)
     lock_usage([run.pk for run in active])
-    for run in active:
-        runs.abandon(run, reason, last_known=node.last_seen_at)
     Booking.objects.filter(device__node=node).delete()
     Rank.objects.filter(node=node, released=False).update(released=True)
+    for run in active:
+        if run.workload.nodes > 1:
+            gangs.lose_rank(run, reason)
+        else:
+            runs.abandon(run, reason, last_known=node.last_seen_at)
     workspaces.delete()
     node.devices.update(present=False)
     node.removed = True
@@ -105,7 +117,8 @@ def _advance_drain(node: Node) -> None:
         link.announce_fleet(node.pool_id)
     elif node.drain_by <= clock.now():
         for run in active:
-            runs.request_stop(run, State.STOPPED, _why_drained(node))
+            if not run.stop_by:
+                runs.request_stop(run, State.STOPPED, _why_drained(node))
 
 
 def _why_drained(node: Node) -> str:

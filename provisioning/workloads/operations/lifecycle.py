@@ -8,7 +8,7 @@ from gpuaas.common.errors import Conflict
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import FINAL, Restart, State
 from provisioning.fleet import link
-from provisioning.workloads import admission, queries
+from provisioning.workloads import admission, feasibility, queries, terms
 from provisioning.workloads.models import Workload, Workspace
 from provisioning.workloads.operations import runs, states
 from tenants import audit
@@ -56,16 +56,18 @@ def terminate_workload(workload_id: str, *, actor: Actor) -> Workload:
 
 @transaction.atomic
 def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workload:
-    """It goes back to the nodes that hold its files, at today's price."""
+    """It goes back to the nodes that hold its files, at today's price, with its whole run time before it."""
     workload = queries.lock_controlled(workload_id, actor)
     _refuse_if_ended(workload, "started")
     if workload.state != State.STOPPED:
         raise Conflict(f"It is {workload.state}. Only a stopped workload can be started.", code="wrong_state")
-    admission.take_terms(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
-    admission.check_could_run(workload)
-    admission.check_fits_its_nodes(workload)
+    terms.take_size(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
+    terms.renew(workload)
+    feasibility.check_could_run(workload)
+    feasibility.check_fits_its_nodes(workload)
     require_funds(actor.tenant)
     workload.queued_at, workload.exit_code = clock.now(), None
+    workload.requeued, workload.ran_ms, workload.waited_ms = False, 0, 0
     states.move_to(workload, State.QUEUED, f"Started by {actor.name}.")
     audit.record(actor, "workload.start", workload.pk, name=workload.name, offer=workload.offer_id, gpus=workload.gpus)
     link.wake_cycle(workload.pool_id)
@@ -84,6 +86,7 @@ def cancel(workload: Workload, state: State, reason: str) -> bool:
         workload.ended_at = clock.now()
         link.notify_nodes(Workspace.objects.filter(workload=workload).values_list("node", flat=True))
     states.move_to(workload, state, reason)
+    link.wake_cycle(workload.pool_id)
     return True
 
 

@@ -6,7 +6,7 @@ from billing.operations.usage import Use, cap_usage, close_usage, open_usage
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import link
-from provisioning.workloads.models import Run, Workload
+from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
 
 
@@ -16,7 +16,9 @@ def begin(run: Run, *, at: datetime) -> None:
         return
     workload = run.workload
     run.started_at = at
-    run.save(update_fields=["started_at"])
+    if workload.max_run_s:
+        run.out_of_time_at = at + (workload.max_run_s * 1000 - workload.ran_ms) * clock.MILLISECOND
+    run.save(update_fields=["started_at", "out_of_time_at"])
     workload.started_at = workload.started_at or at
     open_usage(use_of(run), at=at)
     if run.stop_by:
@@ -24,15 +26,17 @@ def begin(run: Run, *, at: datetime) -> None:
         workload.save(update_fields=["started_at"])
     else:
         states.move_to(workload, State.RUNNING, f"Running on {_node_names(run)}.")
+        _expect_end(run)
 
 
 def request_stop(run: Run, state: State, reason: str) -> None:
     """The GPUs stay booked until the node confirms; billing ends with the grace period at the latest.
 
-    Asking again changes nothing, except that a termination replaces whatever was planned.
+    Asking again changes nothing, except that a termination replaces whatever was planned, and any stop a requeue.
     """
     first = run.stop_by is None
-    if not first and (state != State.TERMINATED or run.stop_state == State.TERMINATED):
+    overrules = state != run.stop_state and (state == State.TERMINATED or run.stop_state == State.QUEUED)
+    if not (first or overrules):
         return
     run.stop_state, run.stop_reason = state, reason
     if first:
@@ -43,6 +47,7 @@ def request_stop(run: Run, state: State, reason: str) -> None:
         cap_billing(run)
         states.move_to(run.workload, State.STOPPING, reason)
         _notify(run)
+        link.wake_cycle(run.workload.pool_id)
     else:
         states.note(run.workload, reason)
 
@@ -50,15 +55,26 @@ def request_stop(run: Run, state: State, reason: str) -> None:
 def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
     """A request to stop wins over however the run came to its end, unless a job had succeeded before it was made."""
     workload = run.workload
+    by_itself = not run.ranks.filter(ended_at=None).exists()
     if run.stop_asked_at and run.stop_by:
         was_done = state == State.SUCCEEDED and at < run.stop_asked_at and run.stop_state != State.TERMINATED
         if not was_done:
-            state, reason, at = State(run.stop_state), run.stop_reason, min(at, run.stop_by)
-    run.ended_at = max(at, run.started_at or run.created_at)
+            state, reason, by_itself = State(run.stop_state), run.stop_reason, by_itself and _a_rank_failed_first(run)
+    run.ended_at = max(min(at, _billable_until(run) or at), run.started_at or run.created_at)
     run.save(update_fields=["ended_at"])
     close_usage(run.pk, at=run.ended_at)
+    ran_ms = (run.ended_at - run.started_at) // clock.MILLISECOND if run.started_at else 0
+    workload.ran_ms += ran_ms
+    if state == State.QUEUED and workload.max_run_s and workload.ran_ms >= workload.max_run_s * 1000:
+        state, reason = state_after_fault(workload), out_of_time(workload)
+    if state == State.QUEUED:
+        _requeue(run)
     if state in FINAL:
         workload.ended_at = run.ended_at
+        if by_itself and run.started_at:
+            # A job that is not resumable began again from nothing, so its last run is what it takes.
+            needed_ms = workload.ran_ms if workload.resumable else ran_ms
+            Lesson.objects.create(tenant_id=run.tenant_id, workload=workload, ran_ms=needed_ms)
     states.move_to(workload, state, reason)
     _notify(run)
     link.wake_cycle(workload.pool_id)
@@ -74,9 +90,12 @@ def state_after_fault(workload: Workload) -> State:
     return State.STOPPED if workload.kind == "instance" and workload.started_at else State.FAILED
 
 
+def out_of_time(workload: Workload) -> str:
+    return f"It reached its maximum run time of {workload.max_run_s} seconds."
+
+
 def cap_billing(run: Run) -> None:
-    last_reports = run.ranks.filter(node__lost=True, released=False).values_list("node__last_seen_at", flat=True)
-    cap_usage(run.pk, until=min(filter(None, [run.stop_by, *last_reports]), default=None))
+    cap_usage(run.pk, until=_billable_until(run))
 
 
 def use_of(run: Run) -> Use:
@@ -95,6 +114,33 @@ def use_of(run: Run) -> Use:
         units=workload.gpus * workload.nodes,
         price_micros_per_hour=workload.price_micros_per_hour,
     )
+
+
+def _billable_until(run: Run) -> datetime | None:
+    last_reports = run.ranks.filter(node__lost=True, ended_at=None).values_list("node__last_seen_at", flat=True)
+    return min(filter(None, [run.stop_by, *last_reports]), default=None)
+
+
+def _a_rank_failed_first(run: Run) -> bool:
+    return (
+        run.stop_state == State.FAILED and run.ranks.filter(ended_at__lte=run.stop_asked_at, exit_code__gt=0).exists()
+    )
+
+
+def _requeue(run: Run) -> None:
+    workload = run.workload
+    workload.waited_ms += max(0, (run.created_at - workload.queued_at) // clock.MILLISECOND)
+    workload.preemptions += bool(run.evicted_for)
+    workload.queued_at, workload.requeued, workload.exit_code = clock.now(), True, None
+
+
+def _expect_end(run: Run) -> None:
+    """The cycle predicts a job's end. An instance runs until its time is up."""
+    if run.workload.kind == "job":
+        link.wake_cycle(run.workload.pool_id)
+    elif run.out_of_time_at:
+        run.workload.forecast = {"range_s": [run.out_of_time_at.timestamp()] * 2}
+        run.workload.save(update_fields=["forecast"])
 
 
 def _node_names(run: Run) -> str:

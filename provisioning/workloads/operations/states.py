@@ -12,7 +12,7 @@ TRANSITIONS: dict[State, set[State]] = {
     State.PROVISIONING: {State.QUEUED, State.STARTING, State.FAILED, *_CANCELLED},
     State.STARTING: {State.RUNNING, State.STOPPING, State.STOPPED, State.FAILED},
     State.RUNNING: {State.STOPPING, State.STOPPED, State.SUCCEEDED, State.FAILED},
-    State.STOPPING: {State.SUCCEEDED, State.FAILED, *_CANCELLED},
+    State.STOPPING: {State.QUEUED, State.SUCCEEDED, State.FAILED, *_CANCELLED},
     State.STOPPED: {State.QUEUED, State.TERMINATED},
     State.SUCCEEDED: set(),
     State.FAILED: set(),
@@ -28,7 +28,7 @@ def change(workload: Workload, state: State, reason: str) -> None:
     """In memory only, for callers that save many workloads at once and then call `record`."""
     if state not in TRANSITIONS[State(workload.state)]:
         raise IllegalTransition(f"{workload.pk} cannot go from {workload.state} to {state}")
-    workload.state, workload.reason, workload.wait = state, reason, None
+    workload.state, workload.reason, workload.wait, workload.forecast = state, reason, None, None
 
 
 def move_to(workload: Workload, state: State, reason: str) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Min
+from django.db.models import F, Min
 
 from billing.operations.funds import FUNDS_RAN_OUT
 from billing.operations.usage import close_usage, open_usage
@@ -15,8 +15,8 @@ from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import uptime
-from provisioning.workloads import admission, queries
-from provisioning.workloads.models import Run, Workload
+from provisioning.workloads import feasibility, queries, terms
+from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import lifecycle, runs, states
 
 PRICE_HOLDS_FOR = timedelta(days=30)
@@ -31,6 +31,17 @@ def stop_slow_starts() -> None:
                 run = queries.active_run(queries.lock_workload(workload_id))
                 if run and run.started_at is None and run.created_at < cutoff:
                     runs.request_stop(run, runs.state_after_fault(run.workload), reason)
+
+
+def stop_runs_out_of_time() -> None:
+    """Not before their nodes have had time to report: a job may have finished while the server was away."""
+    if not uptime.is_caught_up():
+        return
+    for workload_id in _with_run(stop_by=None, out_of_time_at__lte=clock.now()):
+        with transaction.atomic():
+            run = queries.active_run(queries.lock_workload(workload_id))
+            if run and not run.stop_by and run.out_of_time_at and run.out_of_time_at <= clock.now():
+                runs.request_stop(run, runs.state_after_fault(run.workload), runs.out_of_time(run.workload))
 
 
 def end_unconfirmed_stops() -> None:
@@ -56,19 +67,26 @@ def stop_unfunded_tenants() -> None:
 
 
 def stop_hopeless_waits() -> None:
-    """A launch is refused if it could never run. A lowered limit or a removed node can make that true later."""
+    """A launch is refused if it could never run. A changed quota or fleet can make that true later."""
     queued = Workload.objects.filter(state=State.QUEUED, queued_at__lt=clock.now() - _HOPE).select_related(
         "tenant", "offer"
     )
-    alike = ("tenant", "pool", "offer", "gpus", "nodes", "cpu_milli", "memory_mib", "disk_mib")
+    alike = ("tenant", "pool", "offer", "gpus", "nodes", "preemptible", "cpu_milli", "memory_mib", "disk_mib")
     for example in queued.distinct(*alike).defer("env"):
         try:
-            admission.check_could_run(example)
+            feasibility.check_could_run(example)
         except Invalid as refusal:
             with transaction.atomic():
                 twins = queued.filter(**{name: example.serializable_value(name) for name in alike})
                 for workload in twins.select_for_update(of=("self",), no_key=True).order_by("pk"):
                     lifecycle.cancel(workload, State.STOPPED, f"It can no longer run. {refusal.fields['gpus']}")
+    given_away = Workspace.objects.filter(left_behind=False, node__dedicated_to__isnull=False)
+    cut_off = queued.filter(pk__in=given_away.exclude(node__dedicated_to=F("tenant")).values("workload"))
+    with transaction.atomic():
+        for workload in cut_off.select_for_update(of=("self",), no_key=True).order_by("pk"):
+            if workload.follows_its_files:
+                reason = "It can no longer run. The node that has its files is now dedicated to another tenant."
+                lifecycle.cancel(workload, State.STOPPED, reason)
 
 
 def renew_old_prices() -> None:
@@ -88,7 +106,7 @@ def _renew_price(workload: Workload) -> None:
     run = queries.active_run(workload)
     if run and run.ranks.filter(node__last_seen_at__lt=lapsed_at).exists():
         return  # it may have ended before then
-    old_price, workload.price_micros_per_hour = workload.price_micros_per_hour, admission.price_of(workload.offer)
+    old_price, workload.price_micros_per_hour = workload.price_micros_per_hour, terms.price_today(workload)
     workload.priced_at = lapsed_at
     workload.save(update_fields=["price_micros_per_hour", "priced_at"])
     if workload.price_micros_per_hour == old_price:

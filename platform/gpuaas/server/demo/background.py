@@ -2,9 +2,11 @@
 
 import random
 from contextlib import suppress
+from datetime import timedelta
 
 from billing.operations.funds import grant_credit
 from billing.queries import balance
+from gpuaas.common import clock
 from gpuaas.common.errors import Refusal
 from gpuaas.protocol.billing import Grant
 from gpuaas.protocol.spec import WorkloadSpec
@@ -24,15 +26,26 @@ def keep_busy() -> None:
     active = Workload.objects.filter(tenant__slug__in=actors).exclude(state__in=[State.STOPPED, *FINAL])
     present = set(active.values_list("tenant__slug", "name"))
     for job in cast.BACKGROUND_JOBS:
-        if job.tenant in actors and (job.tenant, job.name) not in present:
+        if job.tenant in actors and (job.tenant, job.name) not in present and _has_rested(job, actors[job.tenant]):
             with suppress(Refusal):  # the visitor is the operator, and may have withdrawn the offer or the quota
                 _launch(job, actors[job.tenant])
+
+
+def _has_rested(job: cast.BackgroundJob, actor: Actor) -> bool:
+    """A job that rests also begins with a rest, so that the demo opens on lending."""
+    if not job.rest_s:
+        return True
+    last = Workload.objects.filter(tenant=actor.tenant, name=job.name).order_by("pk").defer("env").last()
+    since = (last.ended_at or last.created_at) if last else actor.tenant.created_at
+    return clock.now() - since >= timedelta(seconds=job.rest_s)
 
 
 def _launch(job: cast.BackgroundJob, actor: Actor) -> None:
     if balance(actor.tenant).balance_micros < _TOP_UP_MICROS:
         operator = Actor(User.objects.get(email=cast.OPERATOR_EMAIL))
         grant_credit(actor.tenant, Grant(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
-    command = cast.program("train", "--steps", str(random.randint(90, 400)))
-    spec = WorkloadSpec(template="demo-job", name=job.name, offer=job.offer, gpus=job.gpus, command=command)
+    command = cast.program("train", "--steps", str(round(job.typical_s * random.uniform(0.8, 1.2))))
+    spec = WorkloadSpec(
+        template="demo-job", name=job.name, offer=job.offer, gpus=job.gpus, command=command, preemptible=job.preemptible
+    )
     launch_workload(spec, actor=actor)

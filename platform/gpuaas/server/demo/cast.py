@@ -9,6 +9,8 @@ BACKGROUND_EMAIL = "simulated@example.com"
 VISITOR_TENANTS = {"research": "Research", "product": "Product"}
 GPUS_PER_NODE = 8
 NODES_PER_CARD = 2
+LIMIT_GPUS = 16
+VISITOR_GUARANTEE_GPUS = 4
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,22 @@ class Card:
 CARDS = [
     Card("a100", "A100 80 GB", "NVIDIA A100-SXM4-80GB", 81920, 1_490_000),
     Card("h100", "H100 80 GB", "NVIDIA H100 80GB HBM3", 81559, 2_990_000),
+    Card("h200", "H200 141 GB", "NVIDIA H200", 143771, 3_990_000),
 ]
+CONTENDED_CARD = "h200"
 
 
 @dataclass(frozen=True)
 class BackgroundJob:
-    """One of these is always queued or running."""
+    """It is launched again and again."""
 
     tenant: str
     name: str
     offer: str
     gpus: int
+    typical_s: int  # short, so that the predictor learns while the visitor watches
+    preemptible: bool = False
+    rest_s: int = 0  # between launches
 
 
 BACKGROUND_TENANTS = {
@@ -41,13 +48,23 @@ BACKGROUND_TENANTS = {
     "sim-vision": "Vision (simulated)",
     "sim-audio": "Audio (simulated)",
 }
-# Under one node of each card, which leaves the visitor a whole node and room on the other.
+# Together they cover the contended card.
+BACKGROUND_GUARANTEES_GPUS = {"sim-language": 8, "sim-vision": 4, "sim-audio": 4}
 BACKGROUND_JOBS = [
-    BackgroundJob("sim-language", "pretrain", "h100", 4),
-    BackgroundJob("sim-vision", "segmentation", "h100", 2),
-    BackgroundJob("sim-vision", "detection", "a100", 2),
-    BackgroundJob("sim-audio", "transcribe", "a100", 3),
-    BackgroundJob("sim-language", "evaluate", "a100", 1),
+    # Half a node of each of the visitor's cards, which leaves a whole node, or half of each of two.
+    BackgroundJob("sim-language", "evaluate", "h100", 2, 100),
+    BackgroundJob("sim-vision", "detection", "h100", 2, 70),
+    BackgroundJob("sim-audio", "transcribe", "a100", 3, 90),
+    BackgroundJob("sim-vision", "labelling", "a100", 1, 50),
+    # Language rests between its jobs. The others want more than they are guaranteed, borrow meanwhile, and give back.
+    BackgroundJob("sim-language", "pretrain", CONTENDED_CARD, 4, 35, rest_s=45),
+    BackgroundJob("sim-language", "fine-tune", CONTENDED_CARD, 4, 25, rest_s=80),
+    BackgroundJob("sim-vision", "segmentation", CONTENDED_CARD, 4, 70, preemptible=True),
+    BackgroundJob("sim-vision", "diffusion", CONTENDED_CARD, 4, 80, preemptible=True),
+    BackgroundJob("sim-vision", "depth", CONTENDED_CARD, 4, 30, preemptible=True),
+    BackgroundJob("sim-audio", "speech", CONTENDED_CARD, 4, 75, preemptible=True),
+    BackgroundJob("sim-audio", "vocoder", CONTENDED_CARD, 4, 60, preemptible=True),
+    BackgroundJob("sim-audio", "denoise", CONTENDED_CARD, 4, 25, preemptible=True),
 ]
 
 

@@ -40,9 +40,11 @@ def seed_demo() -> Actor:
             person.set_unusable_password()
             person.save()
         for slug, name in cast.VISITOR_TENANTS.items():
-            _seed_tenant(slug, name, admin=user, operator=operator)
+            guarantee = QuotaChange(guarantee_gpus=cast.VISITOR_GUARANTEE_GPUS)
+            _seed_tenant(slug, name, guarantee, admin=user, operator=operator)
         for slug, name in cast.BACKGROUND_TENANTS.items():
-            _seed_tenant(slug, name, admin=background, operator=operator)
+            guarantee = QuotaChange(gpu_type=cast.CONTENDED_CARD, guarantee_gpus=cast.BACKGROUND_GUARANTEES_GPUS[slug])
+            _seed_tenant(slug, name, guarantee, admin=background, operator=operator)
     _write_keys(operator, settings.DATA_DIR / "demo.json")
     return operator
 
@@ -95,10 +97,11 @@ def _seed_catalog(operator: Actor) -> None:
         catalog.create_offer(offer, actor=operator)
 
 
-def _seed_tenant(slug: str, name: str, *, admin: User, operator: Actor) -> Tenant:
+def _seed_tenant(slug: str, name: str, guarantee: QuotaChange, *, admin: User, operator: Actor) -> Tenant:
     tenant = create_tenant(TenantDraft(slug=slug, name=name), actor=operator)
     Member.objects.create(tenant=tenant, user=admin, role=Role.ADMIN)
-    change_quota(tenant, QuotaChange(limit_gpus=8, guarantee_gpus=4), actor=operator)
+    change_quota(tenant, QuotaChange(limit_gpus=cast.LIMIT_GPUS), actor=operator)
+    change_quota(tenant, guarantee, actor=operator)
     grant_credit(tenant, Grant(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
     return tenant
 

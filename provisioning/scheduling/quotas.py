@@ -1,0 +1,59 @@
+"""Reads quotas, and what is used of them, out of the database, in the scheduler's terms."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from django.db.models import QuerySet, Sum
+
+from billing.queries import funded
+from gpuaas.scheduler.books import Books
+from gpuaas.scheduler.model import ANY, EACH_USER, Quota, user_key
+from provisioning.fleet.queries import nodes
+from provisioning.scheduling.capacity import empty_nodes
+from provisioning.workloads.models import Run
+from tenants.access import all_tenants
+from tenants.models import Guarantee, Tenant
+
+
+def quotas_in(pool_id: str, present: Collection[str]) -> dict[str, Quota]:
+    """Of these tenants, and of all that have a guarantee in the pool. It needs to see all tenants."""
+    guarantees = _guarantees(pool_id)
+    elsewhere = used_milli(Run.objects.filter(tenant__in=present).exclude(workload__pool=pool_id))
+    with_funds = funded(present)
+    return {
+        tenant.pk: Quota(
+            guarantees[tenant.pk], limits_milli(tenant), tenant.weight, tenant.pk in with_funds, elsewhere[tenant.pk]
+        )
+        for tenant in Tenant.objects.filter(pk__in={*present, *guarantees})
+    }
+
+
+def limits_milli(tenant: Tenant) -> dict[str, int]:
+    for_each_user = {} if tenant.user_limit_milli is None else {EACH_USER: tenant.user_limit_milli}
+    return {ANY: tenant.limit_milli, **tenant.type_limits_milli, **for_each_user}
+
+
+def used_milli(runs: QuerySet[Run]) -> dict[str, Counter[str]]:
+    """By tenant id, then by `ANY`, GPU type and `user_key`."""
+    used: dict[str, Counter[str]] = defaultdict(Counter)
+    groups = runs.filter(ended_at=None).values_list("tenant", "workload__gpu_type", "workload__owner")
+    for tenant_id, gpu_type, user_id, milli in groups.annotate(Sum("gpu_milli")):
+        used[tenant_id].update(dict.fromkeys((ANY, gpu_type, user_key(user_id)), milli))
+    return used
+
+
+def ever_open_to_firm_milli(pool_id: str, tenant_id: str, gpu_type: str) -> int:
+    """The most that work which is not preemptible could have of the shared nodes, if all were empty and in service."""
+    with all_tenants():
+        guarantees = _guarantees(pool_id)
+    fleet = [replace(node, open=True) for node in empty_nodes(nodes().filter(pool=pool_id))]
+    quotas = {each: Quota(guarantees[each]) for each in {tenant_id, *guarantees}}
+    return Books(fleet, quotas).ever_open_to_firm_milli(tenant_id, gpu_type)
+
+
+def _guarantees(pool_id: str) -> dict[str, dict[str, int]]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for each in Guarantee.objects.filter(pool=pool_id, gpu_milli__gt=0):
+        found[each.tenant_id][each.gpu_type or ANY] = each.gpu_milli
+    return found

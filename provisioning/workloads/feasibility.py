@@ -1,0 +1,64 @@
+"""Whether a workload could ever run: with its pool empty, and every node in service."""
+
+from django.db.models import Count, Q, QuerySet
+
+from gpuaas.common.errors import Invalid
+from provisioning.fleet.models import Node
+from provisioning.fleet.queries import nodes_open_to
+from provisioning.scheduling.quotas import ever_open_to_firm_milli
+from provisioning.workloads.models import Workload, Workspace
+
+
+def check_could_run(workload: Workload) -> None:
+    """For a workload that already has its pool."""
+    check_limits(workload)
+    owners = list(nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("dedicated_to", flat=True))
+    if len(owners) < workload.nodes:
+        raise too_large(workload, " of its pool")
+    if workload.preemptible or owners.count(workload.tenant_id) >= workload.nodes:
+        return
+    open_milli = ever_open_to_firm_milli(workload.pool_id, workload.tenant_id, workload.gpu_type_id)
+    if workload.total_gpu_milli > open_milli:
+        message = (
+            f"This needs {workload.total_gpu_milli / 1000:g} GPUs, and all but {open_milli / 1000:g} are guaranteed to "
+            "other tenants. Ask for fewer, or make it preemptible so that it can borrow them."
+        )
+        raise Invalid({"gpus": message}, code="guaranteed_to_others")
+
+
+def check_limits(workload: Workload) -> None:
+    tenant = workload.tenant
+    for name, limit_milli in (
+        ("your limit", tenant.limit_milli),
+        (f"your limit for {workload.gpu_type_id}", tenant.type_limits_milli.get(workload.gpu_type_id)),
+        ("the limit for each member", tenant.user_limit_milli),
+    ):
+        if limit_milli is not None and workload.total_gpu_milli > limit_milli:
+            asked, limit = workload.total_gpu_milli / 1000, limit_milli / 1000
+            message = f"This needs {asked:g} GPUs, and {name} is {limit:g}. Ask for fewer, or for a higher limit."
+            raise Invalid({"gpus": message}, code="over_limit")
+
+
+def check_fits_its_nodes(workload: Workload) -> None:
+    homes = Workspace.objects.filter(workload=workload, left_behind=False).values("node")
+    if nodes_that_could_hold(workload).filter(pk__in=homes).count() == homes.count():
+        return
+    if nodes_open_to(workload.tenant).filter(pk__in=homes).count() < homes.count():
+        message = "The node that has its files is now dedicated to another tenant. Ask the operator, or launch anew."
+        raise Invalid({"gpus": message}, code="no_such_node")
+    raise too_large(workload, " with its files")
+
+
+def nodes_that_could_hold(workload: Workload) -> QuerySet[Node]:
+    of_its_type = Count("devices", filter=Q(devices__present=True, devices__gpu_type=workload.gpu_type_id))
+    sizes = {f"{name}__gte": getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
+    return nodes_open_to(workload.tenant).alias(gpus=of_its_type).filter(gpus__gte=workload.gpus, **sizes)
+
+
+def too_large(workload: Workload, where: str) -> Invalid:
+    size = (
+        f"{workload.gpus} × {workload.offer.name} with {workload.cpu_milli / 1000:g} CPUs, "
+        f"{workload.memory_mib / 1024:g} GiB of memory and {workload.disk_mib / 1024:g} GiB of disk"
+    )
+    lack = f"No node{where} can" if workload.nodes == 1 else f"Fewer than {workload.nodes} nodes{where} can each"
+    return Invalid({"gpus": f"{lack} hold {size}. Ask for fewer GPUs, or another offer."}, code="no_such_node")

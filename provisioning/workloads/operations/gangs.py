@@ -1,0 +1,53 @@
+"""A run ends as a whole, however many ranks it has. Callers hold the lock of `run.workload`."""
+
+from gpuaas.common import clock
+from gpuaas.protocol.workloads import State
+from provisioning.workloads.models import Rank, Run
+from provisioning.workloads.operations import runs
+
+
+def rank_exited(rank: Rank, detail: str) -> None:
+    """The first rank to fail stops the others, and gives the workload its exit code."""
+    run, workload = rank.run, rank.run.workload
+    if not workload.exit_code:
+        workload.exit_code = rank.exit_code
+        workload.save(update_fields=["exit_code"])
+    reason = f"{_how_it_ended(rank)} {detail}".strip()
+    if not _end_if_gone(run, reason) and not run.stop_by and not _succeeded(rank):
+        runs.request_stop(run, State.FAILED, reason)
+
+
+def lose_rank(run: Run, reason: str) -> None:
+    """For a job on several nodes, once one of them is marked as lost or removed."""
+    if not run.stop_by:
+        again = run.workload.preemptible
+        outcome = "All its ranks stop, and it is queued again." if again else "The job cannot go on without that rank."
+        runs.request_stop(run, State.QUEUED if again else State.FAILED, f"{reason} {outcome}")
+    runs.cap_billing(run)
+    _end_if_gone(run, reason)
+
+
+def _end_if_gone(run: Run, reason: str) -> bool:
+    """It does not wait for ranks on lost nodes, which keep their devices until the node is fenced."""
+    ranks = list(run.ranks.select_related("node"))
+    if any(not (rank.released or rank.node.lost) for rank in ranks):
+        return False
+    succeeded = run.workload.kind == "job" and run.started_at and all(map(_succeeded, ranks))
+    if succeeded and len(ranks) > 1:
+        reason = f"All {len(ranks)} ranks exited with code 0."
+    ended_at = max((rank.ended_at for rank in ranks if rank.ended_at), default=clock.now())
+    runs.end(run, State.SUCCEEDED if succeeded else runs.state_after_fault(run.workload), reason, at=ended_at)
+    return True
+
+
+def _succeeded(rank: Rank) -> bool:
+    return rank.started_at is not None and rank.exit_code == 0
+
+
+def _how_it_ended(rank: Rank) -> str:
+    who = "It" if rank.run.workload.nodes == 1 else f"Rank {rank.index}"
+    if rank.started_at is None:
+        return f"{who} could not start."
+    if rank.exit_code is None:
+        return f"{who} ended, with no exit code."
+    return f"{who} exited with code {rank.exit_code}."

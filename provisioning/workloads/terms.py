@@ -1,0 +1,52 @@
+"""What a workload is promised at each launch or start: its size, its price, and for how long it may run."""
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Invalid, named
+from gpuaas.protocol.spec import WorkloadSpec
+from provisioning.catalog.models import Offer, OfferState
+from provisioning.catalog.queries import published_offers
+from provisioning.fleet.models import Pool
+from provisioning.workloads.models import Workload
+
+_DEFAULT_GRACE_S = 30
+
+
+def take_size(workload: Workload, offer_id: str, gpus: int) -> None:
+    if Offer.objects.filter(pk=offer_id, state=OfferState.WITHDRAWN).exists():
+        raise Invalid({"offer": f"The operator has withdrawn the offer '{offer_id}'. Choose another."})
+    workload.offer = offer = named(published_offers(), "offer", offer_id)
+    shape = offer.shape(gpus)
+    workload.gpu_type_id, workload.gpus, workload.gpu_milli = shape.gpu_type, gpus, offer.gpu_milli
+    workload.cpu_milli, workload.memory_mib, workload.disk_mib = shape.cpu_milli, shape.memory_mib, shape.disk_mib
+
+
+def take_pool(workload: Workload, pool: Pool, spec: WorkloadSpec) -> None:
+    """Settles what the spec leaves to the tenant's and the pool's rules, or refuses what they forbid."""
+    workload.pool, by_default = pool, workload.tenant.preemptible_by_default
+    if spec.grace_s is not None and spec.grace_s > pool.max_grace_s:
+        raise Invalid({"grace_s": f"The operator allows at most {pool.max_grace_s} seconds."})
+    if spec.max_run_s and (most_s := _most_run_s(workload)) and spec.max_run_s > most_s:
+        raise Invalid({"max_run_s": f"The operator allows at most {most_s} seconds."})
+    workload.grace_s = min(_DEFAULT_GRACE_S, pool.max_grace_s) if spec.grace_s is None else spec.grace_s
+    choices = (spec.resumable or None, spec.preemptible, by_default, pool.preemptible_by_default)
+    workload.preemptible = next(choice for choice in choices if choice is not None)
+    workload.max_run_s = spec.max_run_s
+    renew(workload)
+
+
+def renew(workload: Workload) -> None:
+    """Today's price, and today's bounds on its run time."""
+    wanted_s = workload.max_run_s or workload.tenant.default_run_s or workload.pool.default_run_s
+    workload.max_run_s = min(filter(None, [wanted_s, _most_run_s(workload)]), default=None)
+    workload.price_micros_per_hour, workload.priced_at = price_today(workload), clock.now()
+
+
+def price_today(workload: Workload) -> int:
+    list_price = workload.offer.price_micros_per_hour
+    assert list_price is not None, "only a proposed offer has no price"
+    discount_percent = workload.pool.preemptible_discount_percent if workload.preemptible else 0
+    return list_price * (100 - discount_percent) // 100
+
+
+def _most_run_s(workload: Workload) -> int | None:
+    return min(filter(None, [workload.tenant.max_run_s, workload.pool.max_run_s]), default=None)
