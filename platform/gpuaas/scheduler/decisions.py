@@ -36,6 +36,7 @@ class Ground(StrEnum):
     GUARANTEE = "guarantee"  # it borrowed what its owner now wants
     FAIR_SHARE = "fair_share"  # its tenant has more of the surplus than another that is waiting
     REORDER = "reorder"  # work of its own tenant goes first
+    CONSOLIDATE = "consolidate"  # it moves to other free GPUs, so that a larger request fits
     LIMIT = "limit"  # a limit was lowered
 
 

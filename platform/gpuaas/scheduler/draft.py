@@ -1,13 +1,13 @@
 """The pool as it would be after what a plan has decided so far. The snapshot itself is never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gpuaas.scheduler.decisions import Eviction, Plan
 from gpuaas.scheduler.model import ANY, WHOLE, Request, Run
 from gpuaas.scheduler.policy import Policy
-from gpuaas.scheduler.ranking import Standing
+from gpuaas.scheduler.ranking import Standing, Victim
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.snapshot import Snapshot
 
@@ -45,6 +45,19 @@ class Draft:
         if own is None:
             return [(room.shared, True)]
         return [(own, False), (np.concatenate([own, room.shared]), True)] if len(room.shared) else [(own, False)]
+
+    def evictable_for(self, request: Request, victims: Iterable[Victim], *, by_right: bool) -> list[Victim]:
+        """Only a guarantee evicts work that loses its progress, and waits for a minimum run time to pass."""
+        gpu_type, found = request.shape.gpu_type, []
+        for victim in victims:
+            its = victim.run.request
+            if its.shape.gpu_type != gpu_type or victim.id in self.doomed or not (by_right or its.resumable):
+                continue
+            if by_right or victim.safe_until <= self.now:
+                found.append(victim)
+            else:
+                self.wake_at(victim.safe_until)
+        return found
 
     def start(self, request: Request, columns: Sequence[int]) -> None:
         self.room.take(request.shape, columns)

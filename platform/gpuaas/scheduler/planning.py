@@ -1,4 +1,4 @@
-"""One plan. Tenants take turns, and on each turn a tenant's best request starts, makes room, or is told why it waits."""
+"""One plan. Tenants take turns, and on each turn a tenant's best request starts, makes room, or waits."""
 
 import heapq
 

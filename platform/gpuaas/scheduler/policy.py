@@ -18,18 +18,20 @@ class Policy:
 
     # Rank is divided by GPUs to this power. 1 favours small jobs most; 0 ignores size.
     size_exponent: float = 0.5
+    firm_size: float = 0
+    turn_after_s: float = 1800
     # Rank is multiplied by (1 + waited / ageing_s) to this power: a shorter tail for a longer mean wait.
-    ageing_s: float = 4 * HOUR_S
+    ageing_s: float = 12 * HOUR_S
     ageing_exponent: float = 1
     # Rank is divided by the user's use to this power.
     user_exponent: float = 0.3
     # After this wait, a user who has less than an equal part of their tenant's GPUs goes first, whatever is predicted.
     user_patience_s: float = 6 * HOUR_S
     # A request evicts its tenant's own run only if it ranks this many times higher. Lower means more restarts.
-    hysteresis: float = 2
+    hysteresis: float = 3
     # A tenant's first request that finds no room reserves nodes after this wait. Sooner leaves more GPUs idle.
     reserve_after_s: float = 0
     # A job backfills a reservation if it is this likely to be gone in time.
     backfill_confidence: float = 0.8
     # After this wait in all, a request goes before everything of its tenant, and nothing backfills its reservation.
-    overdue_s: float = 4 * DAY_S
+    overdue_s: float = 14 * DAY_S

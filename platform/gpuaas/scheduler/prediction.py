@@ -43,14 +43,14 @@ class Predictor:
         self._known: dict[str, dict[object, Distribution]] = {}
 
     def predict(self, request: Request) -> Distribution:
-        known = self._known.setdefault(request.user, {})
         key = request.tenant, request.gpus, request.signature
-        if key not in known:
+        try:
+            return self._known[request.user][key]
+        except KeyError:
             chances = blend(self.counts.get(_everyone(request)), _PRIOR, _PRIOR_JOBS)
             for circle in _circles(request):
                 chances = blend(self.counts.get(circle), chances, _WIDER_JOBS)
-            known[key] = Distribution(chances)
-        return known[key]
+            return self._known.setdefault(request.user, {}).setdefault(key, Distribution(chances))
 
     def remaining_s(self, request: Request, level: float, ran_s: float) -> float:
         """With this chance, it needs no more than that."""

@@ -5,21 +5,17 @@ that it clearly outranks, and that of tenants who would still have more of the s
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import takewhile
 
-from gpuaas.scheduler import victims
+from gpuaas.scheduler.consolidation import find_moves
 from gpuaas.scheduler.decisions import Cause, Eviction, Ground, Wait
-from gpuaas.scheduler.distribution import position
 from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import WHOLE, Request, Run
+from gpuaas.scheduler.model import WHOLE, Request
+from gpuaas.scheduler.ranking import Victim
 from gpuaas.scheduler.room import Columns
-from gpuaas.scheduler.victims import Choice, Victim
+from gpuaas.scheduler.victims import Choice, cheapest
 
-# An eviction's cost is in GPU-seconds: a restart, any progress that is lost, and a price on delaying a job, which is
-# higher the sooner the job would have ended.
-_RESTART_S = 60
-_DELAY_PRICE = 3e7
-_PRIORITY_FACTOR = 1000
 # Each search among other tenants reads all their runs. What is left over gets the next plan, at once.
 _MOST_TAKINGS = 32
 
@@ -30,21 +26,25 @@ class Preemption:
         self._hopeless: set[object] = set()
         self._takings = 0
         self._borrowers: dict[str, list[tuple[float, str]]] = {}
-        self._victims: dict[tuple[str, Ground], list[Victim]] = {}
 
     def make_room(self, request: Request, rank: float, among: Columns, *, shared: bool) -> Wait | None:
-        draft = self.draft
-        choice = self._choose(request, rank, among, shared)
-        if choice is None:
-            return None
-        delay_s = max((victim.delay_s for victim in choice.victims), default=0)
-        if delay_s:
-            draft.wake_at(max(victim.run.started_at for victim in choice.victims) + draft.policy.min_run_s)
-        for victim in choice.victims:
-            draft.evict(victim.run, None if delay_s else Eviction(victim.ground, request.id))
-        draft.promise(request, choice.columns)
-        self._borrowers.clear()
-        return Wait(Cause.MAKING_ROOM, {"runs": len(choice.victims)})
+        """By the gentlest means: waiting for runs that are leaving anyway, else moving runs, else evicting them."""
+        draft, room = self.draft, self.draft.room
+        if draft.snapshot.leaving or draft.doomed:
+            fitting = room.fitting(room.soon, request.shape, among)
+            if len(fitting) >= request.shape.nodes:
+                return self._carry_out(request, Choice(room.tightest(request.shape, fitting), []))
+        if self._takings < _MOST_TAKINGS and (moves := find_moves(draft, request, among)):
+            self._takings += 1
+            wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
+            for moved, columns in moves.homes:
+                room.promise(moved.shape, columns)
+                draft.plan.promised.append(moved.id)
+            return wait
+        own = self._outranked(request, rank)
+        choice = self._take_from_others(request, own, among) if shared else None
+        choice = choice or cheapest(room, request.shape, among, own, draft.now)
+        return choice and self._carry_out(request, choice)
 
     def enforce_limits(self, tenant: str) -> None:
         """After a limit is lowered, preemptible work makes way, lowest rank first. Other work goes on."""
@@ -55,35 +55,39 @@ class Preemption:
         after = draft.books.fork()
         for run in draft.snapshot.leaving.values():
             after.charge(run.request, -run.request.gpus * WHOLE, 0)
-        for _, _, run in draft.standing(tenant).runs:
-            if any(used > limit for _, used, limit in after.limits(run.request)):
-                after.charge(run.request, -run.request.gpus * WHOLE, 0)
-                if self._delay_s(run):
-                    draft.wake_at(run.started_at + draft.policy.min_run_s)
+        for _, victim in draft.standing(tenant).runs:
+            request = victim.run.request
+            if any(used > limit for _, used, limit in after.limits(request)):
+                after.charge(request, -request.gpus * WHOLE, 0)
+                if victim.safe_until > draft.now:
+                    draft.wake_at(victim.safe_until)
                 else:
-                    draft.evict(run, Eviction(Ground.LIMIT))
+                    draft.evict(victim.run, Eviction(Ground.LIMIT))
 
-    def _choose(self, request: Request, rank: float, among: Columns, shared: bool) -> Choice | None:
-        draft, room = self.draft, self.draft.room
-        if draft.snapshot.leaving or draft.doomed:
-            fitting = room.fitting(room.soon, request.shape, among)
-            if len(fitting) >= request.shape.nodes:
-                return Choice(room.tightest(request.shape, fitting), [])
-        own = list(self._outranked(request, rank))
-        if shared and (choice := self._take_from_others(request, own, among)):
-            return choice
-        return victims.cheapest(room, request, among, own, lambda _: True) if own else None
+    def _carry_out(self, request: Request, choice: Choice, ground: Ground | None = None) -> Wait:
+        """If a victim is short of its minimum run time, the room is kept and nobody is evicted until then."""
+        draft = self.draft
+        safe_until = max((victim.safe_until for victim in choice.victims), default=draft.now)
+        if safe_until > draft.now:
+            draft.wake_at(safe_until)
+        of_others = Ground.GUARANTEE if draft.books.is_guaranteed(request) else Ground.FAIR_SHARE
+        for victim in choice.victims:
+            its_ground = ground or (Ground.REORDER if victim.run.request.tenant == request.tenant else of_others)
+            draft.evict(victim.run, None if safe_until > draft.now else Eviction(its_ground, request.id))
+        draft.promise(request, choice.columns)
+        self._borrowers.clear()
+        return Wait(Cause.MAKING_ROOM, {"runs": len(choice.victims)})
 
     def _take_from_others(self, request: Request, own: list[Victim], among: Columns) -> Choice | None:
-        draft, gpu_type = self.draft, request.shape.gpu_type
+        draft = self.draft
         by_right = draft.books.is_guaranteed(request)
-        by_type = request.gpus * WHOLE <= draft.books.idle_milli(request.tenant, gpu_type)[0]
-        if not by_right and draft.policy.order == "fifo":
-            return None
+        by_type = request.gpus * WHOLE <= draft.books.idle_milli(request.tenant, request.shape.gpu_type)[0]
         # Tenants come in order of claim, so a later one can take no more than an earlier one could.
         case = request.shape, by_right, by_type, request.pinned, among is draft.room.shared or request.tenant
-        if case in self._hopeless:
+        if case in self._hopeless or (draft.policy.order == "fifo" and not by_right):
             return None
+        if not by_right and request.ran_s and draft.now - request.queued_at < draft.policy.turn_after_s:
+            return None  # or each eviction would set off the next
         spare = self._spare_milli(request, by_right=by_right, by_type=by_type)
         if not spare:
             return None
@@ -95,23 +99,22 @@ class Preemption:
             """A guarantee may take a run that only partly borrows, but no run after that."""
             taken: dict[str, list[int]] = {}
             for victim in chosen:
-                if victim.ground != Ground.REORDER:
+                if victim.run.request.tenant in spare:
                     taken.setdefault(victim.run.request.tenant, []).append(victim.shared_milli)
             if by_right:
                 return all(sum(sizes) - max(sizes) < spare[tenant] for tenant, sizes in taken.items())
             return all(sum(sizes) <= spare[tenant] for tenant, sizes in taken.items())
 
-        others = [
+        theirs = (
             victim
             for tenant, spare_milli in spare.items()
-            for victim in self._runs_of(tenant, Ground.GUARANTEE if by_right else Ground.FAIR_SHARE)
-            if victim.run.request.shape.gpu_type == gpu_type
-            and victim.id not in draft.doomed
-            and (by_right or victim.shared_milli <= spare_milli)
-        ]
-        choice = victims.cheapest(draft.room, request, among, others, allowed) if by_right else None
+            for victim in draft.standing(tenant).victims
+            if victim.shared_milli and (by_right or victim.shared_milli <= spare_milli)
+        )
+        others = draft.evictable_for(request, theirs, by_right=by_right)
+        choice = cheapest(draft.room, request.shape, among, others, draft.now, allowed) if by_right else None
         if choice is None and (own or not by_right):
-            choice = victims.cheapest(draft.room, request, among, others + own, allowed)
+            choice = cheapest(draft.room, request.shape, among, others + own, draft.now, allowed)
         if choice is None:
             self._hopeless.add(case)
         else:
@@ -128,9 +131,7 @@ class Preemption:
         beyond_type_milli = request.gpus * WHOLE - books.idle_milli(request.tenant, gpu_type)[0]
         own_claim = -math.inf if by_right else draft.claim(request.tenant, beyond_type_milli)
         spare: dict[str, float] = {}
-        for claim, name in self._borrowers[gpu_type]:
-            if claim <= own_claim:
-                break
+        for claim, name in takewhile(lambda each: each[0] > own_claim, self._borrowers[gpu_type]):
             # Use inside a guarantee for any type still borrows another tenant's idle guarantee for this one.
             borrowed = min(books.spill_milli(name, gpu_type), math.inf if by_type else books.borrowed_milli(name))
             milli = min(borrowed, (claim - own_claim) * books.quotas[name].weight + 1e-6)
@@ -138,41 +139,10 @@ class Preemption:
                 spare[name] = milli
         return spare
 
-    def _runs_of(self, tenant: str, ground: Ground) -> list[Victim]:
-        if (tenant, ground) not in self._victims:
-            found = (self._victim(run, ground) for run in self.draft.snapshot.tenants[tenant].evictable.values())
-            self._victims[tenant, ground] = [
-                each
-                for each in found
-                if each.shared_milli and (ground == Ground.GUARANTEE or self._may_take_turns(each.run))
-            ]
-        return self._victims[tenant, ground]
-
-    def _outranked(self, request: Request, rank: float) -> Iterator[Victim]:
+    def _outranked(self, request: Request, rank: float) -> list[Victim]:
         draft = self.draft
         if not draft.snapshot.tenants[request.tenant].evictable or draft.policy.order == "fifo":
-            return
+            return []
         below = rank - math.log(draft.policy.hysteresis)
-        for its_rank, run_id, run in draft.standing(request.tenant).runs:
-            if its_rank >= below:
-                return
-            same_type = run.request.shape.gpu_type == request.shape.gpu_type
-            if same_type and run_id not in draft.doomed and self._may_take_turns(run):
-                yield self._victim(run, Ground.REORDER)
-
-    def _may_take_turns(self, run: Run) -> bool:
-        if run.request.resumable and self._delay_s(run):
-            self.draft.wake_at(run.started_at + self.draft.policy.min_run_s)
-            return False
-        return run.request.resumable
-
-    def _delay_s(self, run: Run) -> float:
-        return max(0, run.started_at + self.draft.policy.min_run_s - self.draft.now)
-
-    def _victim(self, run: Run, ground: Ground) -> Victim:
-        request, snapshot, now = run.request, self.draft.snapshot, self.draft.now
-        lost_s = _RESTART_S + (0 if request.resumable else now - run.started_at)
-        rate = math.exp(snapshot.predictor.predict(request).log_gittins[int(position(run.ran_s(now)))])
-        cost = (request.gpus * lost_s + _DELAY_PRICE * rate) * _PRIORITY_FACTOR**request.priority
-        shared_milli = snapshot.shared_milli(request, snapshot.columns(run))
-        return Victim(self._delay_s(run), cost, request.id, run, ground, shared_milli)
+        lower = takewhile(lambda each: each[0] < below, draft.standing(request.tenant).runs)
+        return draft.evictable_for(request, (victim for _, victim in lower), by_right=False)

@@ -8,21 +8,24 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuaas.scheduler.distribution import EDGES_S, position
+from gpuaas.scheduler.distribution import EDGES_S, Distribution, position
 from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Request, Run, user_key
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.snapshot import Snapshot
 
-_OWED_USER, _DEADLINE, _PRIORITY, OVERDUE = 100, 200, 1000, 10_000
+_OWED_USER, _DEADLINE, _PRIORITY, OVERDUE = 100, 400, 1000, 10_000
 # Ages and deadlines are read this coarsely, so that an order holds from one plan to the next.
 STEP_S = 300
 # A deadline is at risk when less than this many times the likely run time is left.
 _DEADLINE_MARGIN, _DEADLINE_CONFIDENCE = 1.5, 0.9
-_EDGES_S = EDGES_S.tolist()
+# An eviction's cost is in GPU-seconds: a restart, any progress that is lost, and a price on delaying a job, which is
+# higher the sooner the job would have ended.
+_RESTART_S, _DELAY_PRICE, _PRIORITY_FACTOR = 60, 3e7, 1000
+_EDGES_S: list[float] = EDGES_S.tolist()
 
 
 class Ranked(NamedTuple):
-    """Sorts best first."""
+    """A waiting request. Sorts best first."""
 
     minus_rank: float
     queued_at: float
@@ -31,24 +34,49 @@ class Ranked(NamedTuple):
     place: int  # in its batch
 
 
+class Merit(NamedTuple):
+    """The part of a rank that does not depend on what its user is running."""
+
+    rank: float
+    is_final: bool = False
+    is_patient: bool = False  # has waited long enough to go first, if its user has less than their part
+
+
+class Victim(NamedTuple):
+    """A run that could be evicted. Sorts cheapest first."""
+
+    cost: float
+    id: str
+    run: Run
+    columns: list[int]
+    gpus: int  # on each of them
+    shared_milli: int
+    safe_until: float
+    user: str
+    merit: Merit
+    predicted: Distribution  # all this holds for as long as that is its prediction,
+    since: float  # and between these times
+    until: float
+
+
 class Standing:
+    """It is kept on the snapshot, and stands until the tenant changes or `until` comes."""
+
     def __init__(self, snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> None:
-        self.policy, self.predictor, self.tenant = policy, snapshot.predictor, snapshot.tenants[tenant]
+        self.snapshot, self.policy, self.tenant = snapshot, policy, snapshot.tenants[tenant]
         self.held, self.edition = snapshot.books.holdings[tenant].held, snapshot.predictor.edition
-        self.now, self.since, self.until = now, now, now - now % STEP_S + STEP_S
+        self._predict = snapshot.predictor.predict
         self.step_at = now - now % STEP_S
+        self.now, self.until = now, self.step_at + STEP_S
 
     @classmethod
-    def of(cls, snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> "Standing":
-        memo = snapshot.tenants[tenant].memo
-        kept: Standing | None = memo.get("standing")
-        if not (
-            kept
-            and kept.since <= now < kept.until
-            and kept.policy is policy
-            and kept.edition == snapshot.predictor.edition
-        ):
-            kept = memo["standing"] = cls(snapshot, tenant, now, policy)
+    def of(cls, snapshot: Snapshot, name: str, now: float, policy: Policy) -> "Standing":
+        tenant = snapshot.tenants[name]
+        if tenant.ranked_by is not policy:
+            tenant.standing, tenant.victims, tenant.merits, tenant.ranked_by = None, {}, {}, policy
+        kept: Standing | None = tenant.standing
+        if not (kept and kept.now <= now < kept.until and kept.edition == snapshot.predictor.edition):
+            kept = tenant.standing = cls(snapshot, name, now, policy)
         kept.now = now
         return kept
 
@@ -58,61 +86,92 @@ class Standing:
         return sorted(self.ranked(batch[0], 0, self.held) for batch in self.tenant.batches.values())
 
     @cached_property
-    def runs(self) -> list[tuple[float, str, Run]]:
-        """Those that can be evicted, lowest rank first."""
-        now, ranked = self.now, []
-        for run in self.tenant.evictable.values():
-            request, ran_s = run.request, run.ran_s(now)
-            waited_s = request.waited_s + run.started_at - request.queued_at
-            reached = int(position(ran_s))
-            self.until = min(self.until, now + _EDGES_S[reached + 1] - ran_s)
-            user_milli = self.held[user_key(request.user)]
-            ranked.append((self._rank(request, reached, waited_s, user_milli), request.id, run))
-        self.since = now
-        return sorted(ranked)
+    def victims(self) -> list[Victim]:
+        found = [self.victim(run) for run in self.tenant.evictable.values()]
+        self.until = min([self.until, *(victim.until for victim in found)])
+        return found
+
+    @cached_property
+    def runs(self) -> list[tuple[float, Victim]]:
+        """The same, lowest rank first."""
+        parts = {user: self._user_part(user, milli) for user, milli in self.held.items() if user.startswith(EACH_USER)}
+        return sorted((_rank(victim.merit, *parts[victim.user]), victim) for victim in self.victims)
+
+    def victim(self, run: Run) -> Victim:
+        request = run.request
+        kept: Victim | None = self.tenant.victims.get(request.id)
+        if not (kept and kept.since <= self.now < kept.until and kept.predicted is self._predict(request)):
+            kept = self.tenant.victims[request.id] = self._appraise(run)
+        return kept
 
     def ranked(self, request: Request, place: int, held: Mapping[str, int]) -> Ranked:
-        """It is ranked as if it were running, or starting it would change its rank and two jobs could swap for ever."""
-        waited_s = request.waited_s + max(0, self.step_at - request.queued_at)
-        user_milli = held.get(user_key(request.user), 0) + request.gpus * WHOLE
-        rank = self._rank(request, int(position(request.ran_s)), waited_s, user_milli)
+        """As if it were running: if starting changed its rank, two jobs could swap for ever."""
+        user = user_key(request.user)
+        predicted, merits = self._predict(request), self.tenant.merits
+        its, at, by, merit = merits.get(request.id) or (None,) * 4
+        if its is not request or at != self.step_at or by is not predicted:
+            merit = self._merit(request, int(position(request.ran_s)), max(0, self.step_at - request.queued_at))
+            merits[request.id] = request, self.step_at, predicted, merit
+        rank = _rank(merit, *self._user_part(user, held.get(user, 0) + request.gpus * WHOLE))
         return Ranked(-rank, request.queued_at, request.id, request, place)
+
+    def _appraise(self, run: Run) -> Victim:
+        request, snapshot, now = run.request, self.snapshot, self.now
+        ran_s, predicted, columns = run.ran_s(now), snapshot.predictor.predict(request), snapshot.columns(run)
+        reached = int(position(ran_s))
+        until = run.started_at - request.ran_s + _EDGES_S[reached + 1]
+        lost_s = _RESTART_S + (0 if request.resumable else _EDGES_S[reached])
+        cost = request.gpus * lost_s + _DELAY_PRICE * math.exp(predicted.log_gittins[reached])
+        return Victim(
+            cost * _PRIORITY_FACTOR**request.priority,
+            request.id,
+            run,
+            columns,
+            request.shape.gpus,
+            snapshot.shared_milli(request, columns),
+            run.started_at + self.policy.min_run_s,
+            user_key(request.user),
+            self._merit(request, reached, run.started_at - request.queued_at),
+            predicted,
+            now,
+            until if request.deadline is None else min(until, self.step_at + STEP_S),
+        )
+
+    def _merit(self, request: Request, reached: int, last_wait_s: float) -> Merit:
+        waited_s = request.waited_s + last_wait_s
+        policy, predictor = self.policy, self.snapshot.predictor
+        if policy.order == "fifo":
+            return Merit(0, is_final=True)
+        if waited_s >= policy.overdue_s:
+            return Merit(OVERDUE, is_final=True)
+        tier = _PRIORITY * request.priority
+        if request.deadline is not None:  # one that has passed is no reason to hurry
+            left_s = request.deadline - self.step_at
+            needed_s = predictor.remaining_s(request, _DEADLINE_CONFIDENCE, _EDGES_S[reached])
+            if 0 < left_s <= _DEADLINE_MARGIN * needed_s + 2 * STEP_S:
+                return Merit(tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
+        predicted = predictor.predict(request)
+        rate = predicted.log_gittins[reached] if request.resumable else predicted.log_rate
+        if request.run_limit_s < math.inf:
+            rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
+        size = (policy.size_exponent if request.resumable else policy.firm_size) * math.log(request.gpus)
+        age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
+        return Merit(tier + rate - size + age, is_patient=last_wait_s >= policy.user_patience_s)
+
+    def _user_part(self, user: str, held_milli: int) -> tuple[float, bool]:
+        """What their use takes off a rank, and whether they have no more than an equal part."""
+        use = (held_milli + self.tenant.recent_milli.get(user, 0)) / WHOLE
+        return self.policy.user_exponent * math.log(use), held_milli <= self._equal_part_milli
 
     @cached_property
     def _equal_part_milli(self) -> float:
         users = {key for key in self.held if key.startswith(EACH_USER)}
         users.update(user_key(batch[0].user) for batch in self.tenant.batches.values())
-        return self.held.get(ANY, 0) / len(users)
+        return self.held.get(ANY, 0) / max(1, len(users))
 
-    def _rank(self, request: Request, reached: int, waited_s: float, user_milli: int) -> float:
-        policy = self.policy
-        if policy.order == "fifo":
-            return 0
-        if waited_s >= policy.overdue_s:
-            return OVERDUE
-        rank = _PRIORITY * request.priority
-        if request.deadline is not None and (slack_s := self._slack_s(request, request.deadline, reached)) is not None:
-            return rank + 2 * _DEADLINE - math.log(STEP_S + slack_s)
-        if waited_s >= policy.user_patience_s and user_milli <= self._equal_part_milli:
-            rank += _OWED_USER
-        predicted = self.predictor.predict(request)
-        rate = predicted.log_gittins[reached] if request.resumable else predicted.log_rate
-        if request.run_limit_s < math.inf:
-            rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
-        use_milli = user_milli + self.tenant.recent_milli.get(user_key(request.user), 0)
-        return (
-            rank
-            + rate
-            - policy.size_exponent * math.log(request.gpus)
-            + policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
-            - policy.user_exponent * math.log(use_milli / WHOLE)
-        )
 
-    def _slack_s(self, request: Request, deadline: float, reached: int) -> float | None:
-        """The time to a deadline that is at risk. One that has passed is no reason to hurry."""
-        left_s = deadline - self.step_at
-        needed_s = self.predictor.remaining_s(request, _DEADLINE_CONFIDENCE, _EDGES_S[reached])
-        return left_s if 0 < left_s <= _DEADLINE_MARGIN * needed_s + STEP_S else None
+def _rank(merit: Merit, use: float, is_owed: bool) -> float:
+    return merit.rank if merit.is_final else merit.rank - use + _OWED_USER * (is_owed and merit.is_patient)
 
 
 def queue_order(snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> list[Request]:

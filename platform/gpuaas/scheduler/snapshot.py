@@ -20,7 +20,12 @@ class Tenant:
     evictable: dict[str, Run] = field(default_factory=dict)
     # Decayed means, in thousandths of a GPU: of its borrowing under `ANY`, and of each user's use under `user_key`.
     recent_milli: Mapping[str, float] = field(default_factory=dict)
-    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # worked out from the rest, and dropped with it
+
+    # What `ranking` has worked out from the rest, kept to save doing it again.
+    ranked_by: Policy | None = field(default=None, compare=False)
+    standing: Any = field(default=None, compare=False)
+    merits: dict[str, Any] = field(default_factory=dict, compare=False)
+    victims: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
 def _age(request: Request) -> tuple[float, str]:
@@ -59,7 +64,9 @@ class Snapshot:
 
     def dequeue(self, request_id: str) -> Request:
         request = self.waiting.pop(request_id)
-        batches = self._changing(request).batches
+        tenant = self._changing(request)
+        tenant.merits.pop(request_id, None)
+        batches = tenant.batches
         batch = batches[request.batch]
         del batch[bisect_left(batch, _age(request), key=_age)]
         if not batch:
@@ -75,6 +82,7 @@ class Snapshot:
         run = self.running[request_id]
         for index in self._indexes(run):
             del index[request_id]
+        self.tenants[run.request.tenant].victims.pop(request_id, None)
         self._book(run, -1)
         return run
 
@@ -92,7 +100,7 @@ class Snapshot:
             before = tenant.recent_milli
             means = {key: kept * before.get(key, 0) + (1 - kept) * now.get(key, 0) for key in {**before, **now}}
             tenant.recent_milli = {key: mean for key, mean in means.items() if mean >= _FORGOTTEN_MILLI or now.get(key)}
-            tenant.memo.clear()
+            tenant.standing = None
 
     def columns(self, run: Run) -> list[int]:
         return [self.room.column[node] for node in run.nodes]
@@ -117,5 +125,5 @@ class Snapshot:
 
     def _changing(self, request: Request) -> Tenant:
         tenant = self.tenants[request.tenant]
-        tenant.memo.clear()
+        tenant.standing = None
         return tenant
