@@ -1,7 +1,7 @@
 from django.urls import path
 
 from frontend.accounts.urls import urlpatterns as account_patterns
-from frontend.pages import audit, deploy, home, keys, members, overview, reference, usage, workloads
+from frontend.pages import audit, deploy, home, keys, members, overview, queue, reference, usage, workloads
 from frontend.pages.operator import catalog, fleet, settings, tenant_accounts
 
 urlpatterns = [
@@ -15,6 +15,7 @@ urlpatterns = [
     path("t/<id:slug>/workloads", workloads.workloads, name="workloads"),
     path("t/<id:slug>/workloads/<id:workload_id>", workloads.workload, name="workload"),
     path("t/<id:slug>/workloads/<id:workload_id>/logs", workloads.download_log, name="workload_log"),
+    path("t/<id:slug>/queue", queue.queue, name="queue"),
     path("t/<id:slug>/usage", usage.usage, name="usage"),
     path("t/<id:slug>/usage/ledger", usage.ledger, name="ledger"),
     path("t/<id:slug>/usage/csv", usage.download_usage, name="usage_csv"),
@@ -24,6 +25,7 @@ urlpatterns = [
     path("operator/fleet", fleet.fleet, name="operator_fleet"),
     path("operator/fleet/<id:node_id>", fleet.node, name="operator_node"),
     path("operator/workloads", workloads.all_workloads, name="operator_workloads"),
+    path("operator/queue", queue.whole_queue, name="operator_queue"),
     path("operator/tenants", tenant_accounts.tenants, name="operator_tenants"),
     path("operator/tenants/<id:slug>", tenant_accounts.tenant, name="operator_tenant"),
     path("operator/catalog", catalog.catalog, name="operator_catalog"),

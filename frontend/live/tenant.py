@@ -3,7 +3,9 @@ from frontend.live.consumer import Message, PageConsumer
 from gpuaas.common import live
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog.queries import published_offers
-from provisioning.scheduling.queries import describe_offers, describe_quota
+from provisioning.scheduling.availability import describe_offers
+from provisioning.scheduling.queries import describe_quota
+from provisioning.scheduling.queues import describe_queue
 from provisioning.workloads.queries import latest_event_id
 from tenants.access import Actor
 from tenants.queries import audit_log
@@ -43,3 +45,12 @@ class OffersConsumer(TenantConsumer):
 
     def watched(self, actor: Actor) -> list[object]:
         return [*super().watched(actor), describe_offers(published_offers())]
+
+
+class QueueConsumer(TenantConsumer):
+    """For the queue's page, whose totals and reasons other tenants change."""
+
+    needs = Scope.WORKLOADS_READ
+
+    def watched(self, actor: Actor) -> list[object]:
+        return [*super().watched(actor), describe_queue(actor.tenant)]

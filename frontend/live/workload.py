@@ -1,9 +1,12 @@
 import codecs
+from urllib.parse import parse_qsl
 
 from frontend.live.consumer import Message
 from frontend.live.tenant import TenantConsumer
 from gpuaas.common import live
+from gpuaas.common.parsing import parse_query
 from gpuaas.protocol.tenants import Scope
+from gpuaas.protocol.workloads import LogOptions
 from provisioning.workloads import logs
 from provisioning.workloads.queries import get_workload
 from tenants.access import Actor
@@ -14,24 +17,30 @@ _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 class WorkloadConsumer(TenantConsumer):
-    """Adds one workload's samples and log."""
+    """Adds one workload's samples, and the log of the rank that the address names."""
 
     needs = Scope.WORKLOADS_READ
     position: logs.Position | None = None
 
     def admit(self, actor: Actor) -> list[str]:
+        self.rank = parse_query(LogOptions, dict(parse_qsl(self.scope["query_string"].decode("latin-1")))).rank
         return [*super().admit(actor), live.workload_group(get_workload(self.ids["workload_id"]).pk)]
 
     def look(self, actor: Actor) -> list[Message]:
         return [*super().look(actor), *self._more_log(self.ids["workload_id"])]
 
+    def watched(self, actor: Actor) -> list[object]:
+        """Other tenants change a wait's figures and range, and that makes no event."""
+        workload = get_workload(self.ids["workload_id"])
+        return [*super().watched(actor), workload.wait, workload.forecast]
+
     def _more_log(self, workload_id: str) -> list[Message]:
-        earliest = logs.tail(workload_id, MOST_LOG_BYTES)
+        earliest = logs.tail(workload_id, MOST_LOG_BYTES, self.rank)
         replace = self.position is None or self.position < earliest
         if self.position is None or replace:
             self.position, self.decoder = earliest, _Decoder(errors="replace")
         text = ""
-        for data, position in logs.read(workload_id, self.position):
+        for data, position in logs.read(workload_id, self.position, self.rank):
             text += self.decoder.decode(data)
             self.position = position
         return [{"topic": "log", "text": text, "replace": replace}] if text or replace else []

@@ -6,7 +6,7 @@ from gpuaas.protocol.tenants import Scope
 from provisioning.catalog.models import Template
 from provisioning.catalog.queries import published_offers, templates
 from provisioning.fleet.queries import pools
-from provisioning.scheduling.queries import describe_offers
+from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads.queries import workloads
 from tenants.access import Actor
 
@@ -36,5 +36,6 @@ def deploy(request: HttpRequest, actor: Actor) -> Page:
         "templates": choices,
         "usual_template": _usual_template(choices, request.GET.get("template"), actor),
         "pools": pools(),
+        "discounts_percent": sorted({pool.preemptible_discount_percent for pool in pools()}),
     }
     return Page("tenant/deploy.html", context)

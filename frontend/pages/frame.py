@@ -19,6 +19,7 @@ _TENANT_LINKS = [
     ("Overview", "overview", "overview", Scope.BILLING_READ),
     ("Deploy", "launch", "deploy", Scope.WORKLOADS_WRITE),
     ("Workloads", "workloads", "workloads", Scope.WORKLOADS_READ),
+    ("Queue", "queue", "queue", Scope.WORKLOADS_READ),
     ("Usage", "usage", "usage", Scope.BILLING_READ),
     ("API keys", "keys", "keys", Scope.KEYS_READ),
     ("Members", "members", "members", Scope.MEMBERS_READ),
@@ -27,6 +28,7 @@ _TENANT_LINKS = [
 _OPERATOR_LINKS = [
     ("Fleet", "fleet", "operator_fleet"),
     ("All workloads", "workloads", "operator_workloads"),
+    ("Full queue", "queue", "operator_queue"),
     ("Tenants", "tenants", "operator_tenants"),
     ("Catalog", "catalog", "operator_catalog"),
     ("Settings", "settings", "operator_settings"),

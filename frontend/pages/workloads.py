@@ -1,3 +1,5 @@
+from copy import copy
+
 from django.http import HttpRequest, StreamingHttpResponse
 
 from frontend.pages.declare import Page, page
@@ -7,6 +9,8 @@ from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
 from provisioning.catalog.queries import published_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
+from provisioning.workloads.models import Workload
+from provisioning.workloads.terms import renew
 from tenants.access import Actor
 
 _MOST_SHOWN = 100  # events and runs, the newest ones; the API pages through all of them
@@ -20,6 +24,16 @@ def _list_context(request: HttpRequest) -> dict[str, object]:
         "is_filtered": wanted != WorkloadFilter(),
         "states": list(State),
     }
+
+
+def _on_todays_terms(row: Workload) -> Workload:
+    """An unsaved copy, with the price and the run-time limit that a start would give it."""
+    renew(today := copy(row))
+    return today
+
+
+def _chosen_rank(request: HttpRequest, row: Workload) -> int:
+    return min(chosen(LogOptions, request).rank, row.nodes - 1)
 
 
 @page(Scope.WORKLOADS_READ)
@@ -40,8 +54,12 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
         "offer_name": row.offer.name,
         "offers": published_offers().filter(gpu_type=row.gpu_type_id),
         "sizes": row.shape,
+        "total_gpus": row.gpus * row.nodes,
+        "ranks": range(row.nodes),
+        "rank": _chosen_rank(request, row),
         "total_micros_per_hour": row.price_micros_per_hour * row.gpus * row.nodes,
-        "todays_price_micros_per_hour": row.offer.price_micros_per_hour,
+        "today": _on_todays_terms(row),
+        "discount_percent": row.preemptible and row.pool.preemptible_discount_percent,
         "has_ended": row.state in FINAL,
         "controls": Scope.WORKLOADS_WRITE in actor.scopes and queries.may_control(row, actor),
         "events": queries.events(row).reverse()[:_MOST_SHOWN],
@@ -56,5 +74,7 @@ def download_log(request: HttpRequest, actor: Actor, workload_id: str) -> Stream
     row = queries.get_workload(workload_id)
     headers = {"Content-Disposition": f'attachment; filename="{row.pk}.log"'}
     return StreamingHttpResponse(
-        stream_log(row, LogOptions(), actor=actor), "text/plain; charset=utf-8", headers=headers
+        stream_log(row, LogOptions(rank=_chosen_rank(request, row)), actor=actor),
+        "text/plain; charset=utf-8",
+        headers=headers,
     )

@@ -74,6 +74,6 @@ def field(name: str, label: str, hint: str = "", reads: str = "", **given: objec
 
 
 @register.simple_block_tag
-def select(content: str, name: str, label: str, reads: str = "") -> SafeString:
-    control = format_html("<select{}>{}</select>", _attributes({"name": name, "data_type": reads}), content)
-    return _draw("field", label=label, control=control)
+def select(content: str, name: str, label: str, hint: str = "", reads: str = "", **given: object) -> SafeString:
+    control = format_html("<select{}>{}</select>", _attributes({"name": name, "data_type": reads, **given}), content)
+    return _draw("field", label=label, hint=hint, control=control)

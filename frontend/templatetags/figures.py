@@ -13,7 +13,7 @@ from gpuaas.common.money import as_decimal, format_money
 
 register = template.Library()
 
-_UNITS_S = [("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)]
+UNITS_S = [("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)]
 
 
 @register.filter
@@ -46,8 +46,8 @@ def amount(micros: int | None) -> str:
 
 
 @register.filter
-def number(value: float) -> str:
-    return f"{value:.3f}".rstrip("0").rstrip(".")
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}".rstrip("0").rstrip(".")
 
 
 @register.filter
@@ -74,7 +74,7 @@ def duration(ms: int) -> str:
     """In its two largest units."""
     left_s = ms // 1000
     parts: list[str] = []
-    for unit, size_s in _UNITS_S:
+    for unit, size_s in UNITS_S:
         count, left_s = divmod(left_s, size_s)
         if count or parts:
             parts.append(f"{count:,} {unit}")
@@ -90,7 +90,7 @@ def at(moment: datetime) -> SafeString:
 def ago(moment: datetime) -> SafeString:
     elapsed_s = (clock.now() - moment).total_seconds()
     text = "just now"
-    for unit, size_s in _UNITS_S[:-1]:
+    for unit, size_s in UNITS_S[:-1]:
         if abs(elapsed_s) >= size_s:
             count = abs(elapsed_s) / size_s
             text = f"{int(count)} {unit} ago" if elapsed_s > 0 else f"in {round(count)} {unit}"

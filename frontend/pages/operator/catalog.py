@@ -3,7 +3,7 @@ from django.http import HttpRequest
 from frontend.pages.declare import Page, page
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog import queries
-from provisioning.scheduling.queries import describe_offers
+from provisioning.scheduling.availability import describe_offers
 from tenants.access import Actor
 
 

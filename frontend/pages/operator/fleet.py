@@ -7,12 +7,14 @@ from frontend.pages.operator.fleet_map import FleetMap
 from gpuaas.common.errors import find
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import State, WorkloadFilter
+from gpuaas.scheduler.policy import Policy
 from provisioning.catalog.models import OfferState
 from provisioning.catalog.queries import offers
 from provisioning.fleet import queries
-from provisioning.fleet.models import Node
+from provisioning.fleet.models import Node, Pool
 from provisioning.workloads.queries import workloads
 from tenants.access import Actor
+from tenants.models import Tenant
 
 
 @page(Scope.OPERATOR_READ)
@@ -22,6 +24,9 @@ def fleet(request: HttpRequest, actor: Actor) -> Page:
         "map": whole,
         "rows": listing(request, queries.nodes(), lambda shown: whole.rows({each.pk for each in shown})),
         "pools": queries.pools(),
+        "new_pool": Pool(),
+        "usual_policy": Policy(),
+        "tenants": Tenant.objects.order_by("name"),
         "queued": workloads(WorkloadFilter(state=State.QUEUED)).count(),
         "proposed": offers().filter(state=OfferState.PROPOSED).count(),
         "burn_micros_per_hour": total_burn_micros_per_hour(),
@@ -33,4 +38,4 @@ def fleet(request: HttpRequest, actor: Actor) -> Page:
 def node(request: HttpRequest, actor: Actor, node_id: str) -> Page:
     [described] = queries.describe_nodes([find(Node.objects.all(), pk=node_id)])
     [row] = FleetMap([described]).rows({described.id})
-    return Page("operator/node.html", {"node": described, "row": row})
+    return Page("operator/node.html", {"node": described, "row": row, "tenants": Tenant.objects.order_by("name")})

@@ -4,6 +4,7 @@ from billing.queries import ledger
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
 from frontend.pages.members import ROLE_MEANINGS
+from frontend.pages.operator.type_quotas import type_quota_rows
 from gpuaas.protocol.tenants import Scope
 from provisioning.fleet.queries import pools
 from provisioning.scheduling.queries import describe_tenants
@@ -31,6 +32,7 @@ def tenant(request: HttpRequest, actor: Actor, slug: str) -> Page:
         "account": account,
         "default_guarantee_gpus": guarantees.pop("default", 0),
         "other_guarantees": list(guarantees.items()),
+        "type_quotas": type_quota_rows(account.quota),
         "members": members[:_MOST_PEOPLE_SHOWN],
         "member_count": members.count(),
         "invitations": queries.invitations(row).order_by("pk")[:_MOST_PEOPLE_SHOWN],

@@ -1,5 +1,6 @@
 // Reads a form into the strictly typed JSON that the API takes. A control's data-type names its reader.
 import { Problem } from "./api.js";
+import { toSeconds } from "./durations.js";
 import { toWords } from "./shell.js";
 
 const DAY_MS = 86_400_000;
@@ -33,22 +34,32 @@ const READERS = {
   micros: (text) => scaled(text, 6),
   gib: (text) => Math.round((scaled(text, 3) * 1024) / 1000),
   "days-ahead": (text) => new Date(Date.now() + scaled(text, 0) * DAY_MS).toISOString(),
+  duration: toSeconds,
+  moment: (text) => new Date(text).toISOString(),
+  boolean: (text) => text === "true",
   command: toWords,
   variables,
 };
 
-/** An empty control is left out, so that the API's default holds, unless it had a value that is being cleared. */
+/**
+ * An empty control is left out, so that the API's default holds, unless it had a value that is being cleared.
+ * An empty one with data-nullable is sent as null. One with data-unchosen only shows a default, and is left out.
+ */
 export function readBody(form) {
   const body = {};
   const errors = [];
   for (const control of form.elements) {
     const { name, type, checked } = control;
-    if (!name || control.disabled || (type === "radio" && !checked)) continue;
+    if (!name || control.disabled || "unchosen" in control.dataset || (type === "radio" && !checked)) continue;
     if (type === "checkbox") {
       body[name] = control.dataset.type === "list" ? [...(body[name] ?? []), ...(checked ? [control.value] : [])] : checked;
       continue;
     }
     const text = control.value.trim();
+    if (!text && "nullable" in control.dataset) {
+      body[name] = null;
+      continue;
+    }
     if (!text && (type === "radio" || !control.defaultValue)) continue;
     try {
       body[name] = READERS[control.dataset.type ?? "text"](text);

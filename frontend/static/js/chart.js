@@ -9,30 +9,35 @@ const time = (options) => new Intl.DateTimeFormat("en-US", { hourCycle: "h23", .
 const SECONDS = time({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
 const MINUTES = time({ hour: "2-digit", minute: "2-digit" });
 const DAYS = time({ month: "short", day: "numeric" });
+const DATED = time({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 export class Chart {
-  /** `scale` has `axis(value)` and `reading(value)` to write values, and `top()`: the axis' end, or null to fit. */
+  /**
+   * `scale` has `axis(value)` and `reading(value, target)` to write values, and `top()`: the axis' end, or null to fit.
+   * With `hasTarget`, a dashed line shows what the measure ought to be. With `lags`, the latest reading shows its time.
+   */
   constructor(figure, scale) {
     this.figure = figure;
     this.scale = scale;
     const area = figure.querySelector("[data-plot]");
-    this.plot = new uPlot(this.options(area), [[], []], area);
+    this.plot = new uPlot(this.options(area), scale.hasTarget ? [[], [], []] : [[], []], area);
     new ResizeObserver(() => this.plot.setSize({ width: area.clientWidth, height: HEIGHT })).observe(area);
     document.addEventListener("themechange", () => this.plot.redraw());
   }
 
-  show(times, values) {
+  show(times, values, targets) {
     this.figure.dataset.points = values.filter((value) => value !== null).length;
-    this.plot.setData([times, values]);
+    this.plot.setData(targets ? [times, values, targets] : [times, values]);
     this.read(this.plot.cursor.idx);
   }
 
   /** The value under the pointer, or else the latest. */
   read(pointed) {
-    const [times, values] = this.plot?.data ?? [[], []];
-    const value = values[pointed ?? values.length - 1];
-    const when = times[pointed] ? SECONDS.format(times[pointed] * 1000) : "";
-    this.figure.querySelector("[data-reading]").textContent = value == null ? "–" : this.scale.reading(value);
+    const [times, values, targets] = this.plot?.data ?? [[], []];
+    const index = pointed ?? values.length - 1;
+    const value = values[index];
+    const when = times[this.scale.lags ? index : pointed] ? (times.at(-1) - times[0] > DAY_S ? DATED : SECONDS).format(times[index] * 1000) : "";
+    this.figure.querySelector("[data-reading]").textContent = value == null ? "–" : this.scale.reading(value, targets?.[index]);
     this.figure.querySelector("[data-when]").textContent = when;
   }
 
@@ -63,7 +68,11 @@ export class Chart {
           values: (_, ticks) => ticks.map(this.scale.axis),
         },
       ],
-      series: [{}, { stroke: colour("color"), fill: wash, width: 1.75, points: { show: false } }],
+      series: [
+        {},
+        { stroke: colour("color"), fill: wash, width: 1.75, points: { show: false } },
+        ...(this.scale.hasTarget ? [{ stroke: colour("caretColor"), dash: [5, 4], width: 1.5, points: { show: false } }] : []),
+      ],
     };
   }
 }

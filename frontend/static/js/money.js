@@ -4,3 +4,8 @@ export function price(micros, currency) {
   const format = new Intl.NumberFormat("en", { style: "currency", currency, maximumFractionDigits: 6 });
   return format.format(`${digits.slice(0, -6)}.${digits.slice(-6)}`);
 }
+
+/** For an estimate, whose last digits mean nothing. */
+export function roundedPrice(micros, currency) {
+  return new Intl.NumberFormat("en", { style: "currency", currency }).format(micros / 1e6);
+}

@@ -1,4 +1,6 @@
-// The server writes times in UTC. This rewrites them in the reader's zone, and keeps "5 min ago" true.
+// The server writes times in UTC. This rewrites them in the reader's zone, and keeps "5 min ago" and "in 5 to 20 min" true.
+import { ahead } from "./durations.js";
+
 const FULL = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
 const CLOCK = new Intl.DateTimeFormat("en-US", {
   month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
@@ -18,7 +20,8 @@ export function localiseTimes(root) {
     time.title = FULL.format(moment);
     time.textContent = "relative" in time.dataset ? relative(moment) : CLOCK.format(moment);
   }
+  for (const range of root.querySelectorAll("[data-earliest]")) range.textContent = ahead(range.dataset.earliest, range.dataset.latest);
 }
 
 localiseTimes(document);
-setInterval(() => localiseTimes(document), 30_000);
+setInterval(() => localiseTimes(document), 5000);

@@ -39,6 +39,19 @@ def operator_api(stack):
 
 
 @pytest.fixture
+def set_quota(operator_api):
+    """Of the tenant `research`, which gets its own back afterwards."""
+
+    def set_quota(**change):
+        operator_api.patch("operator/tenants/research/quota", json=change).raise_for_status()
+
+    before = operator_api.get("operator/tenants/research").json()["quota"]
+    yield set_quota
+    kept = ("limit_gpus", "user_limit_gpus", "default_run_s", "max_run_s", "preemptible_by_default")
+    set_quota(**{name: before[name] for name in kept})
+
+
+@pytest.fixture
 def launch(api):
     def launch(**spec):
         return api.post("workloads", json={"offer": "a100", "grace_s": 1, **spec}).raise_for_status().json()

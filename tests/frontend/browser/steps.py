@@ -31,6 +31,10 @@ def expect_state(page, state):
     expect(page.locator("#status .pill")).to_have_text(state)
 
 
+def expect_toast(page, text):
+    expect(page.locator("#toasts")).to_contain_text(text)
+
+
 def open_terminal(page):
     page.get_by_role("tab", name="Terminal").click()
     expect(page.locator(".xterm-rows")).to_contain_text(PROMPT)

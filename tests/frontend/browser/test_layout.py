@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 from tests.frontend.browser.steps import press
 from tests.rigs.browser import PHONE, WIDE, visit
 
-TENANT_PAGES = ["", "/deploy", "/workloads", "/usage", "/usage/ledger", "/keys", "/members", "/audit"]
-OPERATOR_PAGES = ["fleet", "workloads", "tenants", "tenants/research", "catalog", "settings", "audit"]
+TENANT_PAGES = ["", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit"]
+OPERATOR_PAGES = ["fleet", "workloads", "queue", "tenants", "tenants/research", "catalog", "settings", "audit"]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 

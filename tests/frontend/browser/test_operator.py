@@ -1,12 +1,8 @@
 from playwright.sync_api import expect
 
-from tests.frontend.browser.steps import press, revealed, submit
+from tests.frontend.browser.steps import expect_toast, press, revealed, submit
 from tests.rigs.browser import visit, visitor, wait_until_ready
 from tests.rigs.stack import Stack
-
-
-def expect_toast(page, text):
-    expect(page.locator("#toasts")).to_contain_text(text)
 
 
 def test_a_tenant_is_made_funded_to_the_micro_and_given_a_quota(page, operator_api):
@@ -22,10 +18,10 @@ def test_a_tenant_is_made_funded_to_the_micro_and_given_a_quota(page, operator_a
     submit(page, "Grant credit", amount_micros="1.000001")  # times a million, as a float, this is not whole
     expect(page.locator("#records")).to_contain_text("+$1.000001")
 
-    page.get_by_label("Guarantee").fill("9")
+    page.locator("#quota").get_by_label("Guarantee").fill("9")
     press(page, "Save quota")
-    expect(page.locator(".field:has([name=guarantee_gpus]) .error")).to_contain_text("above the limit")
-    page.get_by_label("Guarantee").fill("0.5")
+    expect(page.locator("#quota .field:has([name=guarantee_gpus]) .error")).to_contain_text("above the limit")
+    page.locator("#quota").get_by_label("Guarantee").fill("0.5")
     page.get_by_label("Weight").fill("3")
     press(page, "Save quota")
     expect_toast(page, "The quota is saved")

@@ -53,7 +53,8 @@ def test_one_click_launches_and_the_page_follows_it_to_the_charge(page, stack, a
     expect(page.locator("#entries tbody tr").first).to_contain_text(f"$0.{charged:06d}")
 
 
-def test_the_form_quotes_refuses_by_field_and_shows_the_same_request_as_curl(page, api, launch):
+def test_the_form_quotes_refuses_by_field_and_shows_the_same_request_as_curl(page, api, launch, set_quota):
+    set_quota(limit_gpus=8)
     visit(page, "/t/research/deploy?offer=h100&template=demo-job")
     page.get_by_label("Number of GPUs").fill("9")
     expect(page.locator(".field:has([name=gpus]) .error")).to_contain_text("your limit is 8")

@@ -6,10 +6,12 @@ import pytest
 from gpuaas.server.urls import SECTIONS
 
 TENANT_PAGES = [
-    f"/t/acme{each}" for each in ("", "/deploy", "/workloads", "/usage", "/usage/ledger", "/keys", "/members", "/audit")
+    f"/t/acme{each}"
+    for each in ("", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit")
 ]
 OPERATOR_PAGES = [
-    f"/operator/{each}" for each in ("fleet", "workloads", "tenants", "tenants/acme", "catalog", "settings", "audit")
+    f"/operator/{each}"
+    for each in ("fleet", "workloads", "queue", "tenants", "tenants/acme", "catalog", "settings", "audit")
 ]
 
 
@@ -76,7 +78,12 @@ def test_junk_in_the_address_never_breaks_a_page(cloud, acme, browser_of, junk):
     for actor, paths in ((acme, TENANT_PAGES), (cloud.operator, OPERATOR_PAGES)):
         browser = browser_of(actor)
         for path in paths:
-            for names in (["cursor"], ["search", "offer", "template"], ["state", "kind", "active", "limit"]):
+            for names in (
+                ["cursor"],
+                ["pool", "span"],
+                ["search", "offer", "template"],
+                ["state", "kind", "active", "limit"],
+            ):
                 assert browser.get(path, dict.fromkeys(names, junk)).status_code in (200, 422), path
         assert browser.get(f"/t/acme/workloads/{junk}").status_code == 404
 

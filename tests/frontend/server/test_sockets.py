@@ -75,6 +75,17 @@ async def test_a_change_whose_hint_was_lost_is_noticed(acme, workload, connect, 
         assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
 
 
+async def test_the_queues_page_hears_of_what_another_tenant_takes(committing_cloud, workload, connect):
+    rival = await database_sync_to_async(committing_cloud.add_tenant)("rival")
+    await database_sync_to_async(committing_cloud.schedule)()
+    async with connect("/ws/t/acme/queue") as socket:
+        await next_about(socket, "changed")
+        assert await socket.receive_nothing(0.5)
+        await database_sync_to_async(rival.launch)()
+        await database_sync_to_async(committing_cloud.schedule)()
+        assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
+
+
 async def test_the_log_arrives_whole_and_skips_ahead_of_a_flood(workload, connect):
     euro = "€".encode()
     logs.write(workload, 0, logs.Position(1, 0), b"5" + euro[:1])

@@ -1,12 +1,14 @@
 // The deploy form: keeps its summary, its quote and its curl command in step with what is chosen.
 import { call, Problem } from "../api.js";
 import { readBody } from "../body.js";
+import { period } from "../durations.js";
 import { news } from "../live.js";
-import { price } from "../money.js";
 import { clearProblem, showProblem } from "../problems.js";
+import { wordsFor } from "../quote.js";
 import { quote as shellQuote } from "../shell.js";
 
 const TYPING_PAUSE_MS = 200;
+const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", preemptible: "" };
 
 function curl(url, body) {
   return [
@@ -20,7 +22,7 @@ function curl(url, body) {
 export function mount(form) {
   const slot = (name) => form.querySelector(`[data-slot="${name}"]`);
   const chosen = (name) => form.querySelector(`[name=${name}]:checked`)?.dataset ?? {};
-  const { gpus, image, command, kind } = form.elements;
+  const { gpus, nodes, image, command, kind, preemptible, resumable, max_run_s: limit } = form.elements;
   let latest = 0;
   let timer;
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
@@ -28,17 +30,20 @@ export function mount(form) {
   function summarise() {
     const template = chosen("template");
     slot("template").textContent = template.name;
-    slot("offer").textContent = `${gpus.value || 1} × ${chosen("offer").name ?? "–"}`;
+    slot("offer").textContent = `${gpus.value || 1} × ${chosen("offer").name ?? "–"}${nodes.value > 1 ? ` on each of ${nodes.value} nodes` : ""}`;
     slot("kind").textContent = (kind.value || template.kind) === "job" ? "Until its command ends" : "Until you stop it";
     image.placeholder = template.image;
     command.placeholder = template.command;
   }
 
-  function showQuote(quote) {
-    slot("total").textContent = quote ? price(quote.total_micros_per_hour, quote.currency) : "–";
-    slot("start").textContent = quote ? (quote.starts_now ? "Now" : "After a wait") : "–";
+  function showQuote(quote, body) {
+    const words = quote ? wordsFor(quote, body, Number(chosen("offer").micros)) : UNQUOTED;
+    for (const [name, text] of Object.entries(words)) slot(name).textContent = text;
     slot("start").className = quote ? `toned tone-${quote.starts_now ? "good" : "warn"}` : "";
-    slot("wait").textContent = quote && !quote.starts_now ? quote.reason : "";
+    slot("ranges").hidden = !(quote?.expected_run_s || (quote?.expected_start && !quote.starts_now));
+    if (!quote) return;
+    for (const box of form.querySelectorAll("[data-unchosen]")) box.checked = quote[box.name];
+    if (!limit.value) limit.placeholder = quote.max_run_s ? period(quote.max_run_s) : "None";
   }
 
   async function requote() {
@@ -49,7 +54,7 @@ export function mount(form) {
       if (slot("curl").textContent !== text) slot("curl").textContent = text; // or a selection in it would be lost
       const quote = await call("POST quotes", body);
       if (mine !== latest) return;
-      showQuote(quote);
+      showQuote(quote, body);
       if (refusal) clearProblem(form);
       refusal = null;
     } catch (error) {
@@ -63,10 +68,14 @@ export function mount(form) {
 
   form.addEventListener("input", ({ target }) => {
     if (target.name === "template" && !target.value) form.querySelector("details").open = true;
+    delete target.dataset.unchosen;
+    // Resumable implies preemptible, so the later choice overrules the other.
+    if (target === resumable && resumable.checked) preemptible.dataset.unchosen = "";
+    if (target === preemptible && !preemptible.checked) resumable.checked = false;
     summarise();
     refusal = "changed";
     clearTimeout(timer);
-    timer = setTimeout(requote, target.type === "radio" ? 0 : TYPING_PAUSE_MS);
+    timer = setTimeout(requote, ["radio", "checkbox"].includes(target.type) ? 0 : TYPING_PAUSE_MS);
   });
   for (const button of form.querySelectorAll("[data-step]")) {
     button.addEventListener("click", () => {

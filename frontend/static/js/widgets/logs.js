@@ -9,6 +9,7 @@ export function mount(panel) {
   const follow = () => following && (view.scrollTop = view.scrollHeight);
 
   view.addEventListener("scroll", () => (following = view.scrollHeight - view.scrollTop - view.clientHeight < 30));
+  panel.querySelector("[data-rank]")?.addEventListener("change", ({ target }) => location.replace(`?rank=${target.value}`));
   panel.addEventListener("shown", follow);
   news.addEventListener("log", ({ detail }) => {
     if (detail.replace) transcript.clear();

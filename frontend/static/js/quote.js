@@ -1,0 +1,23 @@
+// A quote in words, by the slot of the deploy page's summary that shows each. An empty one is hidden.
+import { ahead, between, period } from "./durations.js";
+import { price, roundedPrice } from "./money.js";
+
+/** `body` is what was asked for, so whatever else the quote holds is the operator's doing. */
+export function wordsFor(quote, body, listMicros) {
+  const { currency, expected_start: start, expected_run_s: run, likely_total_micros: likely } = quote;
+  const origin = (name) => (name in body ? "" : ", set by the operator");
+  const discount = Math.round(100 * (1 - quote.price_micros_per_hour / listMicros));
+  const waits = !quote.starts_now;
+  return {
+    total: price(quote.total_micros_per_hour, currency),
+    discount: quote.preemptible && discount > 0 ? `${discount}% off, as it is preemptible` : "",
+    start: waits ? capitalised(start ? ahead(start.earliest, start.latest) : "after a wait") : "Now",
+    wait: waits ? quote.reason : "",
+    run: run ? capitalised(between(run.low, run.high)) : "",
+    likely: likely ? [...new Set([likely.low, likely.high].map((micros) => roundedPrice(micros, currency)))].join(" to ") : "",
+    limit: quote.max_run_s ? period(quote.max_run_s) + origin("max_run_s") : "",
+    preemptible: quote.preemptible ? `Yes${quote.resumable ? ", and resumable" : origin("preemptible")}` : "",
+  };
+}
+
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,0 +1,61 @@
+// Share against entitlement: a chart for each tenant that the API names, all on one scale.
+import { call } from "../api.js";
+import { Chart } from "../chart.js";
+import { news } from "../live.js";
+
+const LONGEST_PAUSE_S = 30; // a long step's mean moves while the step lasts
+
+const plain = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+const gpus = (count) => `${plain.format(count)} GPU${count === 1 ? "" : "s"}`;
+
+export function mount(section) {
+  const area = section.querySelector("[data-charts]");
+  const span = () => section.querySelector("[name=span]:checked").value;
+  const charts = new Map();
+  let most = 0;
+  let timer;
+  const scale = {
+    hasTarget: true,
+    lags: true,
+    top: () => 2 * Math.ceil((most * 1.05 || 1) / 2), // so that the axis' middle is a whole GPU
+    axis: gpus,
+    reading: (used, entitled) => `${gpus(used)} used, entitled to ${plain.format(entitled)}`,
+  };
+
+  function chartOf(tenant) {
+    if (!charts.has(tenant)) {
+      const figure = area.appendChild(section.querySelector("template").content.firstElementChild.cloneNode(true));
+      figure.dataset.tenant = tenant;
+      charts.set(tenant, new Chart(figure, scale));
+    }
+    return charts.get(tenant);
+  }
+
+  function draw({ at, tenants }) {
+    const times = at.map((moment) => Date.parse(moment) / 1000);
+    const shown = times.length ? tenants : [];
+    most = Math.max(0, ...shown.map((each) => Math.max(...each.used_gpus, ...each.entitled_gpus)));
+    area.hidden = !shown.length;
+    section.querySelector("[data-vacant]").hidden = !area.hidden;
+    for (const [tenant, { figure }] of charts) figure.hidden = !shown.some((each) => each.tenant === tenant);
+    for (const each of shown) {
+      const chart = chartOf(each.tenant);
+      chart.figure.querySelector("[data-title]").textContent = each.name;
+      chart.show(times, each.used_gpus, each.entitled_gpus);
+    }
+  }
+
+  /** Each step adds a point whether or not anything changed, so time drives this and not news. */
+  async function load() {
+    const wanted = span();
+    const reply = await call(section.dataset.route, { pool: section.dataset.pool, span: wanted }).catch(() => null);
+    if (wanted !== span()) return;
+    clearTimeout(timer);
+    timer = setTimeout(() => document.hidden || load(), 1000 * Math.min(reply?.step_s ?? Infinity, LONGEST_PAUSE_S));
+    if (reply) draw(reply);
+  }
+
+  news.addEventListener("connected", load);
+  section.addEventListener("change", load);
+  document.addEventListener("visibilitychange", () => document.hidden || load());
+}
