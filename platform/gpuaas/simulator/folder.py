@@ -1,5 +1,6 @@
 """A scenario from a folder of tables."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from gpuaas.simulator.tables import read_table
 _JOB_COLUMNS = ("job", "tenant", "user", "gpus", "submit_s", "duration_s")
 _JOB_EXTRAS = ("resumable", "gpu_type", "nodes", "priority", "signature")
 _MOST_LISTED = 12
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totale|totaal", re.IGNORECASE)
 
 
 def read_folder(folder: Path) -> Scenario:
@@ -52,6 +54,8 @@ def read_tenants(path: Path) -> dict[str, Quota]:
     for row in read_table(path, ("tenant", "quota_gpus"), ("gpu_type", "limit_gpus", "user_limit_gpus", "weight")):
         tenant, gpu_type = row.name("tenant"), row.text("gpu_type") or ANY
         _once(row, "tenant", (tenant, gpu_type), seen)
+        if _TOTAL.fullmatch(tenant) and _milli(row, "quota_gpus") == sum(sum(g.values()) for g in guarantees.values()):
+            raise row.bad_cell("tenant", "looks like the sum of the rows above. Remove the row")
         guarantees.setdefault(tenant, {})[gpu_type] = _milli(row, "quota_gpus")
         limit = limits.setdefault(tenant, {})
         for column, key in (("limit_gpus", gpu_type), ("user_limit_gpus", EACH_USER)):
@@ -76,6 +80,8 @@ def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
     for row in read_table(path, ("node", "gpus"), ("tenant", "gpu_type")):
         name, gpu_type = row.identifier("node"), row.text("gpu_type") or GPU
         _once(row, "node", (name, gpu_type), seen)
+        if _TOTAL.fullmatch(name):
+            raise row.bad_cell("node", "looks like the sum of other rows. Remove the row, or rename the node")
         owner = _tenant(row, tenants) if row.text("tenant") else None
         node = nodes.get(name, Node(name, {}, dedicated_to=owner))
         if node.dedicated_to != owner:

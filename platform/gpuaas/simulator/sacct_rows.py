@@ -1,6 +1,7 @@
 """The jobs in the output of Slurm's `sacct --parsable2`."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 from gpuaas.scheduler.prediction import signature
 from gpuaas.simulator import bounds
 from gpuaas.simulator.cells import Row
-from gpuaas.simulator.errors import BadInput
+from gpuaas.simulator.errors import BadInput, quoted
 from gpuaas.simulator.scenario import GPU, Job
 from gpuaas.simulator.tables import read_table
 
@@ -26,7 +27,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)
 _ELAPSED = re.compile(r"(?:(\d{1,4})-)?(\d{1,5}):([0-5]\d):([0-5]\d)(?:\.\d+)?", re.ASCII)
 _TRES_GPU = re.compile(r"gres/gpu(?::(?P<type>[^=]+))?=(?P<count>.*)")
 # Some releases before 20.11 print the number that "gpu" has inside Slurm.
-_GRES_GPU = re.compile(r"(?:gpu|7696487)(?::(?P<type>[^:]+))?:(?P<count>[^:(]*)(\(.*)?")
+_GRES_GPU = re.compile(r"(?:gpu|7696487)(?::(?P<type>[^:(]+))?:(?P<count>[^:(]*)(\(.*)?")
 _TRES_NODES = re.compile(r"(?:^|,)node=(\d{1,7})(?:,|$)", re.ASCII)
 
 
@@ -70,6 +71,8 @@ def _check_columns(row: Row) -> None:
 def _record(row: Row) -> Record | str:
     """Or the kind of row that it is, if it is not to be replayed."""
     job_id = row.identifier(next(column for column in _IDS if column in row.cells))
+    if not job_id[0].isdigit():
+        raise row.error(f"{quoted(job_id)} is not the id of a Slurm job. Remove the row.")
     if re.fullmatch(r"\d+\.0+", job_id) and row.text("User"):
         raise row.error(f"{job_id} has a user, which a step has not. Export job ids as text, with no decimals.")
     if "." in job_id:
@@ -90,7 +93,7 @@ def _record(row: Row) -> Record | str:
         return "jobs with no GPUs"
     if (submit_s := _time_s(row, "Submit")) is None:
         raise row.bad_cell("Submit", "is no time, though the job ran")
-    nodes = _nodes(row)
+    nodes, name = _nodes(row), unicodedata.normalize("NFC", row.text("JobName"))
     job = Job(
         id=job_id,
         tenant=row.name("Account") if row.text("Account") else NO_ACCOUNT,
@@ -100,15 +103,15 @@ def _record(row: Row) -> Record | str:
         duration_s=duration_s,
         gpu_type=gpu_type,
         nodes=nodes if nodes and gpus % nodes == 0 else None,
-        signature=signature("job", "", row.text("JobName"), ()) if row.text("JobName") else (),
+        signature=signature("job", "", name, ()) if name else (),
     )
     return Record(job, start_s)
 
 
 def _time_s(row: Row, column: str) -> int | None:
-    text = row.text(column)
-    if text.lower() in _NO_TIME:
+    if row.text(column).lower() in _NO_TIME:
         return None
+    text = row.text(column).replace("/", "-")
     if re.fullmatch(r"\d{9,10}", text, re.ASCII):
         return int(text)
     try:

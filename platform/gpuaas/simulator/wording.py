@@ -8,7 +8,7 @@ NO_FIGURE = "–"
 def span(seconds: float | None) -> str:
     if seconds is None:
         return NO_FIGURE
-    for unit, unit_s, from_s in (("d", 86400, 2 * 86400), ("h", 3600, 2 * 3600), ("min", 60, 120)):
+    for unit, unit_s, from_s in (("d", 86400, 2 * 86400), ("h", 3600, 3600), ("min", 60, 120)):
         if seconds >= from_s:
             return f"{seconds / unit_s:,.1f} {unit}"
     return f"{seconds:.1f} s" if 0 < seconds < 10 and seconds % 1 else f"{seconds:.0f} s"
