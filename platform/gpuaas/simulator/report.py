@@ -113,7 +113,7 @@ def _over_time(results: Sequence[Result]) -> str:
     first = results[0]
     at_s, x = _middles_s(first), charts.time_axis(first.curves.span_s)
     used = _each(results, lambda each: each.curves.used_gpus)
-    used.append(Series("Fleet", "plain dashed", [first.figures.gpus] * len(at_s)))
+    used.append(Series(f"Fleet of {first.figures.gpus:,} GPUs", "plain dashed", [first.figures.gpus] * len(at_s)))
     waiting = _each(results, lambda each: each.curves.waiting_gpus)
     body = charts.legend(used)
     for title, series in (("GPUs in use", used), ("GPUs asked for by waiting jobs", waiting)):

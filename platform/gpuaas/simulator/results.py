@@ -63,7 +63,7 @@ def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[obje
 
 def _job_row(outcome: Outcome, never_ran: str | None) -> list[object]:
     job = outcome.job
-    start_range_s = [job.submit_s + each for each in outcome.wait_range_s] if outcome.wait_range_s else [None, None]
+    start_range_s = [None if each is None else job.submit_s + each for each in outcome.wait_range_s or (None, None)]
     foretold_s = (*start_range_s, *(outcome.duration_range_s or (None, None)), outcome.predicted_duration_s)
     return [
         *map(_inert, (job.id, job.tenant, job.user)),

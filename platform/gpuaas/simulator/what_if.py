@@ -35,7 +35,7 @@ def apply(what_if: WhatIf, source: Source) -> tuple[Scenario, list[str]]:
             for name, quota in scenario.quotas.items()
         }
         changes.append(
-            f"{counted(after, 'GPU')} on {counted(len(nodes), 'node')} in place of {before:,} on "
+            f"the fleet is {counted(after, 'GPU')} on {counted(len(nodes), 'node')} in place of {before:,} on "
             f"{len(scenario.nodes):,} ({100 * (after / before - 1):+.1f}%), with guarantees in proportion"
         )
         scenario = replace(scenario, nodes=nodes, quotas=quotas)
