@@ -32,7 +32,7 @@ def all_tenants() -> AbstractContextManager[None]:
 
 def tenant_in_scope() -> Tenant | None:
     scope = django_scopes.get_scope()
-    return scope.get("tenant") if scope.get("_enabled", True) else None  # type: ignore[no-any-return]
+    return scope.get("tenant") if scope.get("_enabled", True) else None
 
 
 @dataclass(frozen=True)

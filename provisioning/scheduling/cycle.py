@@ -11,6 +11,7 @@ from gpuaas.scheduler.decisions import Plan, Wait
 from gpuaas.scheduler.planning import plan
 from provisioning.fleet.queries import lock_pool
 from provisioning.scheduling import evictions, forecasts, learning, placements, quotas, standings
+from provisioning.scheduling.leftovers import assume_starts, stored_form
 from provisioning.scheduling.snapshots import BULKY, Scene, read_scene
 from provisioning.workloads.models import Run, Workload
 from provisioning.workloads.operations import states
@@ -42,18 +43,6 @@ def apply_plan(scene: Scene, decided: Plan) -> None:
         scene.snapshot.enqueue(scene.snapshot.vacate(refused).request)
     learning.learn_waits(scene, (scene.waiting[each] for each in decided.starts if each in started))
     standings.record(scene, decided)
-
-
-def assume_starts(scene: Scene, decided: Plan) -> dict[str, Wait]:
-    """Moves the scene's snapshot on to after the plan's starts, and says why the rest waits."""
-    snapshot = scene.snapshot
-    for workload_id, node_ids in decided.starts.items():
-        snapshot.occupy(pure.Run(snapshot.dequeue(workload_id), node_ids, scene.now_s))
-    return {request.id: decided.wait_of(request) for request in snapshot.waiting.values()}
-
-
-def stored_form(wait: Wait) -> dict[str, object]:
-    return {"cause": wait.cause, "figures": {name: int(figure) for name, figure in wait.figures.items()}}
 
 
 def _news(scene: Scene, waits: Mapping[str, Wait]) -> dict[str, dict[str, object]]:

@@ -13,6 +13,7 @@ _WORDING = {
     Ground.GUARANTEE: "Preempted: it was borrowing GPUs that are guaranteed to another tenant, which now needs them.",
     Ground.FAIR_SHARE: "Preempted to take turns: another tenant is waiting, and has had less of the spare GPUs.",
     Ground.REORDER: "Preempted to let other work of your tenant go first.",
+    Ground.CONSOLIDATE: "Preempted to move to other free GPUs, so that a larger workload fits.",
     Ground.LIMIT: "Preempted: a limit was lowered, and your tenant is above it.",
 }
 

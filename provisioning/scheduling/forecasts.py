@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from django.conf import settings
 from pydantic import TypeAdapter, ValidationError
 
 from gpuaas.protocol.workloads import State
@@ -18,7 +19,7 @@ Forecast = dict[str, Any]  # as in `Workload.forecast`
 _OUTLOOK = TypeAdapter(Outlook)
 _UP_TO_A_PERSON = {Cause.NO_FUNDS, Cause.PINNED_NODE_CLOSED}
 # A range is renewed after this part of its reach, within these bounds. Sooner is fresher, and writes more rows.
-_RENEWAL_PART, _RENEWAL_LEAST_S, _RENEWAL_MOST_S = 0.1, 10, 900
+_RENEWAL_PART, _RENEWAL_LEAST_S, _RENEWAL_MOST_S = 0.1, 10, 30 if settings.DEMO else 900
 _MOST_PER_CYCLE = 500
 
 

@@ -6,12 +6,9 @@ from collections.abc import Iterable
 from billing.queries import balances
 from gpuaas.protocol import tenants as wire
 from gpuaas.scheduler.model import ANY, WHOLE
-from provisioning.scheduling.availability import describe_offers
 from provisioning.scheduling.quotas import used_milli
 from provisioning.workloads.models import Run
 from tenants.models import Guarantee, Tenant
-
-__all__ = ["describe_offers", "describe_quota", "describe_tenants"]
 
 
 def describe_quota(tenant: Tenant) -> wire.Quota:

@@ -9,7 +9,8 @@ from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import Quote, Range, TimeRange
 from gpuaas.scheduler.outlook import remaining_range_s
 from gpuaas.scheduler.planning import plan
-from provisioning.scheduling import cycle, forecasts
+from provisioning.scheduling import forecasts
+from provisioning.scheduling.leftovers import assume_starts, stored_form
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
 from provisioning.workloads.admission import draft_workload
 from provisioning.workloads.expectations import expected_start
@@ -26,9 +27,9 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
     require_funds(actor.tenant)
     with all_tenants():
         scene = read_scene(workload.pool, [workload])
-    wait = cycle.assume_starts(scene, plan(scene.snapshot, scene.now_s, scene.policy)).get(workload.pk)
+    wait = assume_starts(scene, plan(scene.snapshot, scene.now_s, scene.policy)).get(workload.pk)
     if wait:
-        workload.wait = cycle.stored_form(wait)
+        workload.wait = stored_form(wait)
         workload.forecast = forecasts.foretell_starts(scene, {workload.pk: wait}).get(workload.pk)
     hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
     run_s = _expected_run_s(scene, workload)

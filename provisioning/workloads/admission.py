@@ -1,5 +1,8 @@
 """Turns a spec into a workload that could run, or says why it never could. It stores nothing."""
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid, named
 from gpuaas.protocol.spec import WorkloadSpec
@@ -13,6 +16,8 @@ from provisioning.workloads import feasibility, terms
 from provisioning.workloads.models import Workload
 from tenants.access import Actor
 from tenants.models import Tenant
+
+T = TypeVar("T")
 
 # Linux allows a process 2 MiB of arguments and environment, and every byte rides in each message to the node.
 _MOST_COMMAND_BYTES = 128 << 10
@@ -38,9 +43,8 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     )
     _check_program(workload)
     _check_wishes(spec)
-    terms.take_size(workload, spec.offer or _cheapest_offer(spec, actor.tenant), spec.gpus)
-    feasibility.check_limits(workload)
-    _choose_pool(workload, spec)
+    offer_ids = [spec.offer] if spec.offer else _offers_by_merit(spec, actor.tenant)
+    _take_first(offer_ids, lambda offer_id: _take_offer(workload, offer_id, spec))
     workload.image = spec.image or template.image or workload.pool.default_image
     stem = spec.template or workload.kind
     workload.name = spec.name or f"{stem}-{workload.pk[-5:]}"
@@ -48,12 +52,14 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     return workload
 
 
-def _cheapest_offer(spec: WorkloadSpec, tenant: Tenant) -> str:
+def _offers_by_merit(spec: WorkloadSpec, tenant: Tenant) -> list[str]:
+    """Those with room now come first, and of those the cheapest."""
     offers = list(published_offers().order_by("price_micros_per_hour", "pk"))
     if not offers:
         raise Invalid({"offer": "The operator has published no offer yet."})
     availability = Availability(tenant)
-    return min(offers, key=lambda offer: not availability.has_room(offer.shape(spec.gpus, spec.nodes))).pk
+    offers.sort(key=lambda offer: not availability.has_room(offer.shape(spec.gpus, spec.nodes)))
+    return [offer.pk for offer in offers]
 
 
 def _check_program(workload: Workload) -> None:
@@ -77,16 +83,28 @@ def _check_wishes(spec: WorkloadSpec) -> None:
         raise Invalid({"deadline": "It has passed already."})
 
 
-def _choose_pool(workload: Workload, spec: WorkloadSpec) -> None:
-    """The first pool that takes it. If none does, the first pool's refusal is the answer."""
+def _take_first(candidates: Sequence[T], take: Callable[[T], None]) -> None:
+    """If every candidate is refused, the first one's refusal is the answer."""
     refusals = []
-    for pool in _pools_that_could_hold(workload, spec.pool):
+    for candidate in candidates:
         try:
-            terms.take_pool(workload, pool, spec)
-            return feasibility.check_could_run(workload)
+            return take(candidate)
         except Invalid as refusal:
             refusals.append(refusal)
-    raise refusals[0] if refusals else feasibility.too_large(workload, f" of the pool {spec.pool}" if spec.pool else "")
+    raise refusals[0]
+
+
+def _take_offer(workload: Workload, offer_id: str, spec: WorkloadSpec) -> None:
+    def take_pool(pool: Pool) -> None:
+        terms.take_pool(workload, pool, spec)
+        feasibility.check_could_run(workload)
+
+    terms.take_size(workload, offer_id, spec.gpus)
+    feasibility.check_limits(workload)
+    candidates = _pools_that_could_hold(workload, spec.pool)
+    if not candidates:
+        raise feasibility.too_large(workload, f" of the pool {spec.pool}" if spec.pool else "")
+    _take_first(candidates, take_pool)
 
 
 def _pools_that_could_hold(workload: Workload, wanted: str | None) -> list[Pool]:

@@ -38,6 +38,9 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
     cause, figures = workload.wait["cause"], workload.wait["figures"]
     if figures.get("most_free", 0) >= workload.gpus and not figures.get("fitting_nodes"):
         why = _SHORT_OF_OTHER
+    elif "in_service_milli" in figures:
+        need = f"{_gpus(workload.total_gpu_milli)} × {workload.gpu_type_id}"
+        why = f"Waiting for nodes: it needs {need}, and {_gpus(figures['in_service_milli'])} are in service."
     elif cause == Cause.PINNED_NODE_FULL and workload.nodes > 1:
         why = f"Waiting for the nodes that have its files: {_shortage(workload, figures)}."
     else:

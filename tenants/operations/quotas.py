@@ -23,8 +23,8 @@ def change_quota(tenant: Tenant, change: QuotaChange, *, actor: Actor) -> Tenant
     for name in fields.keys() & {"weight", *_LAUNCH_RULES}:
         setattr(tenant, name, fields[name])
     if change.guarantee_gpus is not None:
-        where = {"tenant": tenant, "pool": change.pool, "gpu_type": change.gpu_type or ""}
-        Guarantee.objects.update_or_create(**where, defaults={"gpu_milli": _milli(change.guarantee_gpus)})
+        amount = {"gpu_milli": _milli(change.guarantee_gpus)}
+        Guarantee.objects.update_or_create(amount, tenant=tenant, pool=change.pool, gpu_type=change.gpu_type or "")
     _check_guarantees(tenant, "limit_gpus" if change.guarantee_gpus is None else "guarantee_gpus")
     check_run_times(tenant.default_run_s, tenant.max_run_s)
     tenant.save()

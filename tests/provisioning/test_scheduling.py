@@ -4,6 +4,7 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from gpuaas.scheduler.planning import plan
+from provisioning.fleet.models import Pool
 from provisioning.scheduling import cycle, snapshots
 from provisioning.workloads.models import Booking
 from tenants.access import all_tenants
@@ -21,7 +22,8 @@ def test_a_wait_says_why(cloud, acme):
 def test_a_quote_gives_price_and_start_and_creates_nothing(cloud, acme):
     quote = acme.post("quotes", offer="h100", gpus=4)
     assert (quote["total_micros_per_hour"], quote["starts_now"], acme.list("workloads")) == (4 * PRICE, True, [])
-    cloud.add_tenant("other", guarantee_gpus=6)
+    cloud.add_tenant("other", guarantee_gpus=4)
+    cloud.run(acme, gpus=2)
     quote = acme.post("quotes", offer="h100", gpus=4)
     assert (quote["starts_now"], "guaranteed to other tenants" in quote["reason"]) == (False, True)
 
@@ -43,25 +45,42 @@ def test_fifty_launches_at_once_pass_no_limit_and_share_no_gpu(committing_cloud)
     assert len(api.list("workloads?state=queued")) == 39
 
 
-@pytest.mark.parametrize("meanwhile", ["terminated", "limit lowered", "funds taken", "resized"])
+@pytest.mark.parametrize(
+    "meanwhile", ["terminated", "limit lowered", "type limited", "user limited", "funds taken", "resized"]
+)
 def test_the_applier_rechecks_a_plan(cloud, node, acme, meanwhile):
     instance = acme.launch(gpus=4)
     with all_tenants():
-        waiting = list(snapshots.queue_of("default"))
-        decided = plan(snapshots.take_snapshot("default", waiting))
+        scene = snapshots.read_scene(Pool.objects.get())
+    decided = plan(scene.snapshot, scene.now_s, scene.policy)
     assert instance in decided.starts
     if meanwhile == "terminated":
         acme.delete(f"workloads/{instance}")
     elif meanwhile == "limit lowered":
         cloud.operator.patch("operator/tenants/acme/quota", limit_gpus=2)
+    elif meanwhile == "type limited":
+        cloud.operator.patch("operator/tenants/acme/quota", gpu_type="h100", limit_gpus=2)
+    elif meanwhile == "user limited":
+        cloud.operator.patch("operator/tenants/acme/quota", user_limit_gpus=2)
     elif meanwhile == "funds taken":
         cloud.operator.post("operator/tenants/acme/credits", amount_micros=-1_000_000_000)
     else:
         acme.post(f"workloads/{instance}/stop")
         acme.post(f"workloads/{instance}/start", gpus=1)
     with all_tenants():
-        cycle.apply_plan("default", decided, waiting)
+        cycle.apply_plan(scene, decided)
     assert node.desired.assignments == []
+
+
+def test_a_rank_that_outlives_its_run_keeps_its_gpus(cloud, node, acme):
+    stuck = cloud.run(acme, gpus=6)
+    acme.post(f"workloads/{stuck}/stop")
+    cloud.pass_time(minutes=5)
+    waiting = acme.launch(gpus=4)
+    cloud.schedule()
+    assert (acme.state(stuck), acme.workload(waiting)["reason"][-17:]) == ("stopped", "2 are in service.")
+    cloud.settle()
+    assert acme.state(waiting) == "running"
 
 
 def test_the_database_itself_refuses_to_overbook(cloud, acme):

@@ -89,6 +89,13 @@ class Api:
         """Returns the workload's id."""
         return self.post("workloads", **{"offer": "h100", **spec})["id"]
 
+    def submit(self, **spec):
+        """Launches a job."""
+        return self.launch(**{"kind": "job", "command": ["train"], **spec})
+
+    def reasons(self, workload_id):
+        return [event["reason"] for event in self.list(f"workloads/{workload_id}/events")]
+
     def workload(self, workload_id):
         return self.get(f"workloads/{workload_id}")
 

@@ -9,7 +9,7 @@ from provisioning.workloads.operations import runs
 def rank_exited(rank: Rank, detail: str) -> None:
     """The first rank to fail stops the others, and gives the workload its exit code."""
     run, workload = rank.run, rank.run.workload
-    if not workload.exit_code:
+    if rank.exit_code and not workload.exit_code:
         workload.exit_code = rank.exit_code
         workload.save(update_fields=["exit_code"])
     reason = f"{_how_it_ended(rank)} {detail}".strip()
@@ -33,6 +33,8 @@ def _end_if_gone(run: Run, reason: str) -> bool:
     if any(not (rank.released or rank.node.lost) for rank in ranks):
         return False
     succeeded = run.workload.kind == "job" and run.started_at and all(map(_succeeded, ranks))
+    if all(rank.exit_code == 0 for rank in ranks):
+        run.workload.exit_code = 0
     if succeeded and len(ranks) > 1:
         reason = f"All {len(ranks)} ranks exited with code 0."
     ended_at = max((rank.ended_at for rank in ranks if rank.ended_at), default=clock.now())

@@ -55,7 +55,7 @@ def request_stop(run: Run, state: State, reason: str) -> None:
 def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
     """A request to stop wins over however the run came to its end, unless a job had succeeded before it was made."""
     workload = run.workload
-    by_itself = not run.ranks.filter(ended_at=None).exists()
+    by_itself = not run.ranks.filter(exit_code=None).exists()
     if run.stop_asked_at and run.stop_by:
         was_done = state == State.SUCCEEDED and at < run.stop_asked_at and run.stop_state != State.TERMINATED
         if not was_done:
