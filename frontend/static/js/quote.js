@@ -7,14 +7,16 @@ export function wordsFor(quote, body, listMicros) {
   const { currency, expected_start: start, expected_run_s: run, likely_total_micros: likely } = quote;
   const origin = (name) => (name in body ? "" : ", set by the operator");
   const discount = Math.round(100 * (1 - quote.price_micros_per_hour / listMicros));
+  const isCeiling = run?.low === quote.max_run_s; // an instance's "range" is only its limit
+  const totals = likely ? new Set([likely.low, likely.high].map((micros) => roundedPrice(micros, currency))) : [];
   const waits = !quote.starts_now;
   return {
     total: price(quote.total_micros_per_hour, currency),
     discount: quote.preemptible && discount > 0 ? `${discount}% off, as it is preemptible` : "",
     start: waits ? capitalised(start ? ahead(start.earliest, start.latest) : "after a wait") : "Now",
     wait: waits ? quote.reason : "",
-    run: run ? capitalised(between(run.low, run.high)) : "",
-    likely: likely ? [...new Set([likely.low, likely.high].map((micros) => roundedPrice(micros, currency)))].join(" to ") : "",
+    run: run && !isCeiling ? capitalised(between(run.low, run.high)) : "",
+    likely: (isCeiling ? "Up to " : "") + [...totals].join(" to "),
     limit: quote.max_run_s ? period(quote.max_run_s) + origin("max_run_s") : "",
     preemptible: quote.preemptible ? `Yes${quote.resumable ? ", and resumable" : origin("preemptible")}` : "",
   };

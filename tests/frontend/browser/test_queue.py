@@ -91,10 +91,11 @@ def test_a_stopped_workload_starts_with_another_size(page, api, launch):
         expect(page.locator("#figures")).to_contain_text(f"{gpus} × A100")
 
 
-def test_the_fairness_charts_draw_and_follow_the_span(page):
+def test_the_fairness_charts_draw_and_follow_the_span(page, launch):
     def chart(tenant):
         return page.locator(f".chart[data-tenant={tenant}]")
 
+    launch(command=["sleep", "600"])
     visit(page, "/operator/queue")
     expect(chart("sim-vision")).to_have_attribute("data-points", re.compile(r"^([3-9]|\d\d+)$"))
     expect(chart("sim-vision")).to_contain_text(re.compile(r"[1-9][\d.]* GPUs? used, entitled to"))

@@ -40,7 +40,7 @@ export function mount(form) {
     const words = quote ? wordsFor(quote, body, Number(chosen("offer").micros)) : UNQUOTED;
     for (const [name, text] of Object.entries(words)) slot(name).textContent = text;
     slot("start").className = quote ? `toned tone-${quote.starts_now ? "good" : "warn"}` : "";
-    slot("ranges").hidden = !(quote?.expected_run_s || (quote?.expected_start && !quote.starts_now));
+    slot("ranges").hidden = !words.run && !(words.wait && quote.expected_start);
     if (!quote) return;
     for (const box of form.querySelectorAll("[data-unchosen]")) box.checked = quote[box.name];
     if (!limit.value) limit.placeholder = quote.max_run_s ? period(quote.max_run_s) : "None";

@@ -33,8 +33,8 @@ export function mount(section) {
 
   function draw({ at, tenants }) {
     const times = at.map((moment) => Date.parse(moment) / 1000);
-    const shown = times.length ? tenants : [];
-    most = Math.max(0, ...shown.map((each) => Math.max(...each.used_gpus, ...each.entitled_gpus)));
+    most = Math.max(0, ...tenants.map((each) => Math.max(...each.used_gpus, ...each.entitled_gpus)));
+    const shown = most ? tenants : [];
     area.hidden = !shown.length;
     section.querySelector("[data-vacant]").hidden = !area.hidden;
     for (const [tenant, { figure }] of charts) figure.hidden = !shown.some((each) => each.tenant === tenant);
