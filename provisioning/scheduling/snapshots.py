@@ -21,7 +21,7 @@ from provisioning.scheduling.models import Agenda, Standing
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 
 BULKY = ("env", "command", "labels")
-_PRIORITIES = {"low": -1, "normal": 0, "high": 1}
+PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def request_of(workload: Workload, homes: Sequence[str] = ()) -> pure.Request:
         workload.queued_at.timestamp(),
         preemptible=workload.preemptible,
         resumable=workload.resumable,
-        priority=_PRIORITIES[workload.priority],
+        priority=PRIORITIES[workload.priority],
         deadline=workload.deadline.timestamp() if workload.deadline else None,
         run_limit_s=workload.max_run_s - ran_s + kept_s if workload.max_run_s else math.inf,
         signature=tuple(workload.signature),

@@ -8,6 +8,7 @@ from gpuaas.scheduler.ranking import Victim
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
+_MOST_MOVES = 4  # for each node that the request needs: every move is a restart
 _SPARE_NODES = 4  # how many of the emptiest nodes are tried, beyond those that the request needs
 
 
@@ -32,7 +33,7 @@ def find_moves(draft: Draft, request: Request, among: Columns) -> Moves | None:
         if not (run.leaving or its.pinned)
     ]
     choice = cheapest(room, shape, emptiest, draft.evictable_for(request, movable, by_right=False), draft.now)
-    return choice and _rehouse(draft, choice)
+    return _rehouse(draft, choice) if choice and len(choice.victims) <= _MOST_MOVES * shape.nodes else None
 
 
 def _rehouse(draft: Draft, choice: Choice) -> Moves | None:

@@ -26,7 +26,7 @@ def position(duration_s: float) -> float:
 
 def bump(centre_s: float, width_bins: float) -> Vector:
     weights: Vector = np.exp(-0.5 * ((np.arange(BINS) + 0.5 - position(centre_s)) / width_bins) ** 2)
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 class Distribution:

@@ -72,7 +72,7 @@ class _Cycle:
                     heapq.heappush(queue, draft.standing(tenant).ranked(batch[place], place, held))
                 return True
             if draft.policy.order == "fifo":
-                waits[request.id] = waits.pop(request.batch, None) or waits.pop(request.kind)
+                waits[request.id] = waits.pop(request.batch if request.batch in waits else request.kind)
                 waits[tenant] = Wait(Cause.IN_LINE)
                 return False
         return False
@@ -112,20 +112,19 @@ class _Cycle:
         if reserved:
             self.waits[request.batch] = Wait(Cause.BEHIND_RESERVATION)
         elif reaches:
-            self._wait_for_room(ranked, *reaches[-1], len(fitting))
+            self._wait_for_room(request, *reaches[-1], len(fitting))
         elif barred and self._lacks_only_room(request, barred[0]):
-            self._wait_for_room(ranked, *barred, len(room.fitting(room.free, shape, barred[0])))
+            self._wait_for_room(request, *barred, len(room.fitting(room.free, shape, barred[0])))
         else:
             self.waits[request.kind] = firm_wait or Wait(Cause.PINNED_NODE_CLOSED)
         return False
 
-    def _wait_for_room(self, ranked: Ranked, among: Columns, shared: bool, fitting_nodes: int) -> None:
-        room, request = self.draft.room, ranked.request
+    def _wait_for_room(self, request: Request, among: Columns, shared: bool, fitting_nodes: int) -> None:
+        room = self.draft.room
         most_free = max(room.free[room.row(request.shape.gpu_type)][among].tolist(), default=0)
         figures = {"most_free": max(0, most_free), "fitting_nodes": fitting_nodes}
         self.waits[request.kind] = Wait(Cause.PINNED_NODE_FULL if request.pinned else Cause.NO_ROOM, figures)
-        overdue = -ranked.minus_rank == OVERDUE or self.draft.policy.order == "fifo"
-        if self.reservations.reserve(request, among, shared=shared, overdue=overdue) and not request.pinned:
+        if self.reservations.reserve(request, among, shared=shared) and not request.pinned:
             self.waits[request.id] = Wait(Cause.RESERVING, figures)
 
     def _limit_wait(self, request: Request) -> Wait | None:

@@ -16,22 +16,23 @@ class Policy:
     # How long borrowing counts against a tenant, and use against a user.
     half_life_s: float = DAY_S
 
-    # Rank is divided by GPUs to this power. 1 favours small jobs most; 0 ignores size.
+    # A resumable job's rank is divided by its GPUs to this power. 1 favours small jobs most; 0 ignores size.
     size_exponent: float = 0.5
-    firm_size: float = 0
-    turn_after_s: float = 1800
+    # Any other job's is multiplied by its nodes to this power: a gang cannot evict, and has to wait for them to empty.
+    gang_exponent: float = 0.5
     # Rank is multiplied by (1 + waited / ageing_s) to this power: a shorter tail for a longer mean wait.
-    ageing_s: float = 12 * HOUR_S
-    ageing_exponent: float = 1
+    ageing_s: float = 3 * DAY_S
+    ageing_exponent: float = 3
     # Rank is divided by the user's use to this power.
     user_exponent: float = 0.3
     # After this wait, a user who has less than an equal part of their tenant's GPUs goes first, whatever is predicted.
     user_patience_s: float = 6 * HOUR_S
-    # A request evicts its tenant's own run only if it ranks this many times higher. Lower means more restarts.
-    hysteresis: float = 3
-    # A tenant's first request that finds no room reserves nodes after this wait. Sooner leaves more GPUs idle.
-    reserve_after_s: float = 0
+    # A request evicts its tenant's own run only if it ranks this many times higher, or the square of that if it was
+    # itself evicted. Lower means more restarts.
+    hysteresis: float = 4
+    # A job that was evicted waits this long before it takes surplus from another tenant. Shorter means more restarts.
+    turn_after_s: float = 4 * HOUR_S
     # A job backfills a reservation if it is this likely to be gone in time.
     backfill_confidence: float = 0.8
-    # After this wait in all, a request goes before everything of its tenant, and nothing backfills its reservation.
-    overdue_s: float = 14 * DAY_S
+    # After this wait in all, a request goes before everything of its tenant. After twice this, nothing backfills it.
+    overdue_s: float = 7.5 * DAY_S

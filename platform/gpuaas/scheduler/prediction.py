@@ -18,7 +18,7 @@ Counts = dict[str, Vector]  # all that has been learned; it survives a restart b
 # Many jobs fail within minutes, and the rest spread from minutes to days.
 _PRIOR = 0.45 * bump(90, 4) + 0.55 * bump(7200, 6.5)
 # What a circle keeps of its past with each new job, and how many jobs the next wider circle is worth beside it.
-_USER_MEMORY, _SIZE_MEMORY, _WIDER_JOBS = 0.97, 0.9, 1.0
+_USER_MEMORY, _SIZE_MEMORY, _WIDER_JOBS = 0.97, 0.9, 1.5
 _EVERYONE_MEMORY, _PRIOR_JOBS = 0.999, 20
 _BLUR_BINS = 0.7
 # Everyone's histogram is published this rarely, so that one job's end does not change every job's rank.

@@ -143,6 +143,6 @@ class Preemption:
         draft = self.draft
         if not draft.snapshot.tenants[request.tenant].evictable or draft.policy.order == "fifo":
             return []
-        below = rank - math.log(draft.policy.hysteresis)
+        below = rank - math.log(draft.policy.hysteresis) * (2 if request.ran_s else 1)
         lower = takewhile(lambda each: each[0] < below, draft.standing(request.tenant).runs)
         return draft.evictable_for(request, (victim for _, victim in lower), by_right=False)

@@ -95,7 +95,7 @@ class Standing:
     def runs(self) -> list[tuple[float, Victim]]:
         """The same, lowest rank first."""
         parts = {user: self._user_part(user, milli) for user, milli in self.held.items() if user.startswith(EACH_USER)}
-        return sorted((_rank(victim.merit, *parts[victim.user]), victim) for victim in self.victims)
+        return sorted((_rank(victim.merit, victim.run.request, *parts[victim.user]), victim) for victim in self.victims)
 
     def victim(self, run: Run) -> Victim:
         request = run.request
@@ -108,11 +108,12 @@ class Standing:
         """As if it were running: if starting changed its rank, two jobs could swap for ever."""
         user = user_key(request.user)
         predicted, merits = self._predict(request), self.tenant.merits
-        its, at, by, merit = merits.get(request.id) or (None,) * 4
-        if its is not request or at != self.step_at or by is not predicted:
+        basis = self.step_at, predicted, request
+        its_basis, merit = merits.get(request.id) or (None, Merit(0))
+        if its_basis != basis:
             merit = self._merit(request, int(position(request.ran_s)), max(0, self.step_at - request.queued_at))
-            merits[request.id] = request, self.step_at, predicted, merit
-        rank = _rank(merit, *self._user_part(user, held.get(user, 0) + request.gpus * WHOLE))
+            merits[request.id] = basis, merit
+        rank = _rank(merit, request, *self._user_part(user, held.get(user, 0) + request.gpus * WHOLE))
         return Ranked(-rank, request.queued_at, request.id, request, place)
 
     def _appraise(self, run: Run) -> Victim:
@@ -154,24 +155,27 @@ class Standing:
         rate = predicted.log_gittins[reached] if request.resumable else predicted.log_rate
         if request.run_limit_s < math.inf:
             rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
-        size = (policy.size_exponent if request.resumable else policy.firm_size) * math.log(request.gpus)
+        size = request.gpus**-policy.size_exponent if request.resumable else request.shape.nodes**policy.gang_exponent
         age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
-        return Merit(tier + rate - size + age, is_patient=last_wait_s >= policy.user_patience_s)
+        return Merit(tier + rate + math.log(size) + age, is_patient=last_wait_s >= policy.user_patience_s)
 
-    def _user_part(self, user: str, held_milli: int) -> tuple[float, bool]:
-        """What their use takes off a rank, and whether they have no more than an equal part."""
+    def _user_part(self, user: str, held_milli: int) -> tuple[float, float]:
+        """What their use takes off a rank, and by how much they hold more than an equal part."""
         use = (held_milli + self.tenant.recent_milli.get(user, 0)) / WHOLE
-        return self.policy.user_exponent * math.log(use), held_milli <= self._equal_part_milli
+        return self.policy.user_exponent * math.log(use), held_milli - self._equal_part_milli
 
     @cached_property
     def _equal_part_milli(self) -> float:
         users = {key for key in self.held if key.startswith(EACH_USER)}
         users.update(user_key(batch[0].user) for batch in self.tenant.batches.values())
-        return self.held.get(ANY, 0) / max(1, len(users))
+        return max(1, self.held.get(ANY, 0) / max(1, len(users)))
 
 
-def _rank(merit: Merit, use: float, is_owed: bool) -> float:
-    return merit.rank if merit.is_final else merit.rank - use + _OWED_USER * (is_owed and merit.is_patient)
+def _rank(merit: Merit, request: Request, use: float, excess_milli: float) -> float:
+    """A user is owed a turn if, but for this request, they have less than their part."""
+    if merit.is_final:
+        return merit.rank
+    return merit.rank - use + _OWED_USER * (merit.is_patient and excess_milli < request.gpus * WHOLE)
 
 
 def queue_order(snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> list[Request]:

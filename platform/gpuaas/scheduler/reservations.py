@@ -20,7 +20,7 @@ class _Reservation:
     among: Columns
     shared: bool
     guaranteed: bool
-    overdue: bool
+    strict: bool  # nothing backfills it
     columns: list[int] | None = None  # chosen only when something could start on them
     ready_in_s: float = 0
 
@@ -31,17 +31,19 @@ class Reservations:
         self._by_tenant: dict[str, _Reservation] = {}
         self._shared: list[_Reservation] = []
 
-    def reserve(self, request: Request, among: Columns, *, shared: bool, overdue: bool) -> bool:
+    def reserve(self, request: Request, among: Columns, *, shared: bool) -> bool:
         """One for each tenant, and only where the request would fit if the nodes were empty."""
         draft, room = self.draft, self.draft.room
         if request.tenant in self._by_tenant or (shared and len(self._shared) == _MOST_SHARED):
             return False
-        if request.gpus == 1 or draft.now - request.queued_at < draft.policy.reserve_after_s:
+        if request.gpus == 1:
             return False
         able = room.fitting(room.capacity, request.shape, among)
         if len(able) < request.shape.nodes:
             return False
-        reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), overdue)
+        waited_s = request.waited_s + draft.now - request.queued_at
+        strict = draft.policy.order == "fifo" or waited_s >= 2 * draft.policy.overdue_s
+        reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), strict)
         self._by_tenant[request.tenant] = reservation
         if shared:
             self._shared.append(reservation)
@@ -51,14 +53,14 @@ class Reservations:
         draft = self.draft
         own = self._by_tenant.get(request.tenant)
         for each in [*(self._shared if shared else ()), *([own] if own and not (shared and own.shared) else ())]:
-            if request.resumable and not each.overdue:
+            if request.resumable and not each.strict:
                 continue  # it can be moved out of the way
             if each is not own and draft.books.is_guaranteed(request) and (not each.guaranteed or request.preemptible):
                 continue
             if each.columns is None:
                 each.columns = self._choose(each)
             needs_s = draft.snapshot.predictor.remaining_s(request, draft.policy.backfill_confidence, request.ran_s)
-            if each.overdue or needs_s > each.ready_in_s:
+            if each.strict or needs_s > each.ready_in_s:
                 kept = np.zeros(len(draft.room.nodes), bool)
                 kept[each.columns] = True
                 fitting = fitting[~kept[fitting]]
@@ -67,14 +69,14 @@ class Reservations:
     def _choose(self, reservation: _Reservation) -> list[int]:
         """The nodes that are likely to have room soonest.
 
-        For an overdue request, the emptiest: those only get emptier, so it starts however wrong the predictions are.
+        For a strict one, the emptiest: those only get emptier, so it starts however wrong the predictions are.
         """
         room, shape = self.draft.room, reservation.request.shape
         taken = {column for each in self._shared if each is not reservation for column in each.columns or ()}
         among = reservation.among
         by_emptiness = among[np.argsort(-room.soon[room.row(shape.gpu_type)][among], kind="stable")].tolist()
         emptiest = [column for column in by_emptiness if column not in taken]
-        if reservation.overdue:
+        if reservation.strict:
             return emptiest[: shape.nodes]
         compared = emptiest[: max(_NODES_COMPARED, 2 * shape.nodes)]
         soonest = sorted((self._ready_in_s(reservation.request, column), column) for column in compared)[: shape.nodes]

@@ -19,7 +19,7 @@ class Room:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.id)
         self.column = {node.id: column for column, node in enumerate(self.nodes)}
-        types = sorted({gpu_type for node in nodes for gpu_type in node.gpus})
+        self.types = types = sorted({gpu_type for node in nodes for gpu_type in node.gpus})
         self._rows = {gpu_type: _SIZES + row for row, gpu_type in enumerate(types)}
         sizes = [
             [n.cpu_milli, n.memory_mib, n.disk_mib, *(n.gpus.get(each, 0) for each in types), 0] for n in self.nodes

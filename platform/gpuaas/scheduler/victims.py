@@ -70,9 +70,9 @@ def _cheapest_on_node(
 ) -> tuple[_Price, list[Victim]] | None:
     def without(lack: dict[int, int], victim: Victim) -> dict[int, int]:
         frees = dict(room.needs(victim.run.request.shape))
-        return {row: left for row, amount in lack.items() if (left := amount - frees.get(row, 0)) > 0}
+        return {row: rest for row, amount in lack.items() if (rest := amount - frees.get(row, 0)) > 0}
 
-    lack = {row: left for row, need in room.needs(shape) if (left := need - int(room.soon[row, column])) > 0}
+    lack = {row: short for row, need in room.needs(shape) if (short := need - int(room.soon[row, column])) > 0}
     gone = {victim.id for victim in chosen}
     for victim in victims:
         lack = without(lack, victim) if victim.id in gone else lack

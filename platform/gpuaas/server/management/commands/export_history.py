@@ -12,11 +12,11 @@ from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import nodes
 from provisioning.scheduling.capacity import empty_nodes
 from provisioning.scheduling.quotas import quotas_in
+from provisioning.scheduling.snapshots import PRIORITIES
 from provisioning.workloads.models import Run, Workload
 from tenants.access import all_tenants
 from tenants.models import Tenant
 
-_PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 _JOB_COLUMNS = (
     *("job", "tenant", "user", "gpus", "submit_s", "duration_s", "preemptible"),
     *("resumable", "gpu_type", "nodes", "priority", "signature"),
@@ -90,7 +90,7 @@ def _job_row(workload: Workload, slug: str, ran_ms: int) -> list[object]:
         *(workload.pk, slug, workload.owner_id, workload.gpus * workload.nodes),
         *(int(workload.created_at.timestamp()), round(ran_ms / 1000)),
         *(int(workload.preemptible), int(workload.preemptible and workload.resumable)),
-        *(workload.gpu_type_id, workload.nodes, _PRIORITIES[workload.priority], " ".join(workload.signature)),
+        *(workload.gpu_type_id, workload.nodes, PRIORITIES[workload.priority], " ".join(workload.signature)),
     ]
 
 
