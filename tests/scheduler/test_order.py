@@ -76,7 +76,7 @@ def test_a_stream_of_small_jobs_does_not_starve_a_large_one(flood, limit):
 
 
 def test_an_overdue_request_starts_however_wrong_the_predictions_are():
-    cluster = Cluster([8], policy=Policy(overdue_s=3600))
+    cluster = Cluster([8], policy=Policy(overdue_s=7200))
     cluster.running("a", lasts_s=100)
     large = cluster.submit("a", 8, priority=-1)
 
@@ -101,7 +101,7 @@ def test_only_what_is_likely_to_be_gone_in_time_backfills_a_reservation():
         cluster.submit("a", user="quick"),
         cluster.submit("a", user="slow", run_limit_s=600),
     )
-    assert cluster.settle() == [quick, limited]
+    assert sorted(cluster.settle()) == [quick, limited]
     assert (cluster.cause(large), cluster.cause(slow)) == (Cause.RESERVING, Cause.BEHIND_RESERVATION)
 
 

@@ -50,7 +50,7 @@ def test_a_job_that_outlives_the_quick_failures_is_expected_to_be_long_and_ranks
     predictor = taught(*[(JOB, 30), (JOB, 80_000)] * 20)
     gittins = predictor.predict(JOB).log_gittins
     assert is_near(predictor, JOB, 80_000, ran_s=300)
-    assert gittins[0] > gittins[int(position(300))] + math.log(100)
+    assert gittins(0) > gittins(int(position(300))) + math.log(100)
 
 
 def test_what_is_stored_gives_the_same_predictions():

@@ -89,7 +89,7 @@ def test_a_dedicated_node_is_its_tenants_alone_and_is_filled_first():
     own, other, too_many = cluster.submit("a", 2), cluster.submit("b", 4), cluster.submit("b", 4, preemptible=True)
     cluster.settle()
     assert {job: run.nodes for job, run in cluster.snapshot.running.items()} == {own: ("own",), other: ("n0",)}
-    assert cluster.cause(too_many) == Cause.NO_ROOM
+    assert cluster.cause(too_many) == Cause.RESERVING
 
 
 def test_surplus_is_shared_by_weight():

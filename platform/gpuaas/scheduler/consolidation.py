@@ -8,7 +8,6 @@ from gpuaas.scheduler.ranking import Victim
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
-_MOST_MOVES = 4  # for each node that the request needs: every move is a restart
 _SPARE_NODES = 4  # how many of the emptiest nodes are tried, beyond those that the request needs
 
 
@@ -22,7 +21,7 @@ def find_moves(draft: Draft, request: Request, among: Columns) -> Moves | None:
     if shape.gpus == 1 or draft.policy.order == "fifo":
         return None
     free = room.free[room.row(shape.gpu_type)][among]
-    if free.sum() < request.gpus:
+    if free.sum() < request.gpus or _could_be_filled(draft, request, among):
         return None
     emptiest = among[(-free).argsort(kind="stable")[: shape.nodes + _SPARE_NODES]]
     movable = [
@@ -33,7 +32,13 @@ def find_moves(draft: Draft, request: Request, among: Columns) -> Moves | None:
         if not (run.leaving or its.pinned)
     ]
     choice = cheapest(room, shape, emptiest, draft.evictable_for(request, movable, by_right=False), draft.now)
-    return _rehouse(draft, choice) if choice and len(choice.victims) <= _MOST_MOVES * shape.nodes else None
+    return choice and _rehouse(draft, choice)
+
+
+def _could_be_filled(draft: Draft, request: Request, among: Columns) -> bool:
+    """Scattered GPUs are not worth a restart while one-GPU jobs wait to use them."""
+    waiting = draft.wanting_one_gpu.get(request.shape.gpu_type, ())
+    return bool(waiting) if among is draft.room.shared else request.tenant in waiting
 
 
 def _rehouse(draft: Draft, choice: Choice) -> Moves | None:

@@ -11,12 +11,12 @@ Vector = NDArray[np.float64]
 
 BINS = 50
 EDGES_S: Vector = 2 ** (np.arange(BINS + 1) / 2)
-_WIDTHS_S = np.diff(EDGES_S)
-_AT_OR_AFTER = np.triu(np.ones((BINS, BINS)))
 # What it costs to try a job at all. Without it, a small chance of ending within seconds would outrank everything.
 _TRIAL_S = 60
 # For work that cannot be stopped, time beyond this counts no more: a rare month-long run should not decide its rank.
 _HORIZON_S = 2 * 86_400
+# By the bin that a job has reached, the bin after which it would be paused, and the bin in which it ends.
+_SPENT_S = _TRIAL_S + np.minimum.outer(EDGES_S[1:], (EDGES_S[:-1] + EDGES_S[1:]) / 2) - EDGES_S[:-1, None, None]
 
 
 def position(duration_s: float) -> float:
@@ -32,30 +32,28 @@ def bump(centre_s: float, width_bins: float) -> Vector:
 class Distribution:
     def __init__(self, chances: Vector) -> None:
         self.chances = chances
+        self._gittins: dict[int, float] = {}
 
     @cached_property
     def _before(self) -> list[float]:
         """The chance of ending before each edge."""
-        return [0.0, *np.cumsum(self.chances).tolist()]
+        return [0.0, *self.chances.cumsum().tolist()]
 
-    @cached_property
-    def _time_in_bin_s(self) -> Vector:
-        return _WIDTHS_S * (np.cumsum(self.chances[::-1])[::-1] - self.chances / 2)
-
-    @cached_property
-    def log_gittins(self) -> list[float]:
-        """By the bin that a job has reached: the best rate of finishing that running it for some while can buy.
+    def log_gittins(self, reached: int) -> float:
+        """For a job that has reached this bin: the best rate of finishing that running it for some while can buy.
 
         Serving the highest first gives the least mean wait when only distributions are known and jobs can be paused.
         """
-        ends = np.cumsum(_AT_OR_AFTER * self.chances, axis=1)
-        spent_s = np.cumsum(_AT_OR_AFTER * self._time_in_bin_s, axis=1) + _TRIAL_S * ends[:, -1:]
-        return np.log((ends / spent_s).max(axis=1)).tolist()  # type: ignore[no-any-return]
+        if reached not in self._gittins:
+            ahead = self.chances[reached:]
+            ends, spent_s = ahead.cumsum(), _SPENT_S[reached, reached:, reached:] @ ahead
+            self._gittins[reached] = math.log((ends / spent_s).max())
+        return self._gittins[reached]
 
     @cached_property
     def log_rate(self) -> float:
         """The same for a job that, once started, runs to its end."""
-        return -math.log(_TRIAL_S + self._time_in_bin_s[: int(position(_HORIZON_S))].sum())
+        return -math.log(_SPENT_S[0, int(position(_HORIZON_S)) - 1] @ self.chances)
 
     def quantile_s(self, level: float, beyond_s: float = 0) -> float:
         """Of the whole duration, given that it is more than `beyond_s`."""

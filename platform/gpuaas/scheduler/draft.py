@@ -1,6 +1,7 @@
 """The pool as it would be after what a plan has decided so far. The snapshot itself is never changed."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,16 @@ class Draft:
         self.plan = Plan()
         self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
         self.started_on: dict[int, list[Run]] = {}
+
+    @cached_property
+    def wanting_one_gpu(self) -> dict[str, set[str]]:
+        """By GPU type: the tenants that have such a request waiting."""
+        found: dict[str, set[str]] = {}
+        for name, tenant in self.snapshot.tenants.items():
+            for batch in tenant.batches.values():
+                if batch[0].gpus == 1:
+                    found.setdefault(batch[0].shape.gpu_type, set()).add(name)
+        return found
 
     def standing(self, tenant: str) -> Standing:
         return Standing.of(self.snapshot, tenant, self.now, self.policy)

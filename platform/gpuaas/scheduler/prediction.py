@@ -41,13 +41,16 @@ class Predictor:
         self.counts: Counts = counts or {}
         self.edition = 0  # changes when the predictions of more than one user do
         self._known: dict[str, dict[object, Distribution]] = {}
+        self._everyones: dict[str, Vector] = {}
 
     def predict(self, request: Request) -> Distribution:
         key = request.tenant, request.gpus, request.signature
         try:
             return self._known[request.user][key]
         except KeyError:
-            chances = blend(self.counts.get(_everyone(request)), _PRIOR, _PRIOR_JOBS)
+            if (size := _everyone(request)) not in self._everyones:
+                self._everyones[size] = blend(self.counts.get(size), _PRIOR, _PRIOR_JOBS)
+            chances = self._everyones[size]
             for circle in _circles(request):
                 chances = blend(self.counts.get(circle), chances, _WIDER_JOBS)
             return self._known.setdefault(request.user, {}).setdefault(key, Distribution(chances))
@@ -70,6 +73,7 @@ class Predictor:
         if jobs < _PUBLISH_EVERY or jobs % _PUBLISH_EVERY == 0:
             changed[_everyone(request)] = everyone
             self._known.clear()
+            self._everyones.clear()
             self.edition += 1
         self.counts.update(changed)
         return changed

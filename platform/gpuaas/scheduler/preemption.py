@@ -16,7 +16,7 @@ from gpuaas.scheduler.ranking import Victim
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
-# Each search among other tenants reads all their runs. What is left over gets the next plan, at once.
+# Requests that evict in one plan. Each search may read every run; what is left over gets the next plan, at once.
 _MOST_TAKINGS = 32
 
 
@@ -34,14 +34,18 @@ class Preemption:
             fitting = room.fitting(room.soon, request.shape, among)
             if len(fitting) >= request.shape.nodes:
                 return self._carry_out(request, Choice(room.tightest(request.shape, fitting), []))
-        if self._takings < _MOST_TAKINGS and (moves := find_moves(draft, request, among)):
-            self._takings += 1
+        if self._takings == _MOST_TAKINGS:
+            draft.wake_at(draft.now)
+            return None
+        # A borrower that was evicted once is likely to be again, so others are not restarted on its account.
+        is_passing = shared and request.ran_s and not draft.books.is_guaranteed(request)
+        if not is_passing and (moves := find_moves(draft, request, among)):
             wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
             for moved, columns in moves.homes:
                 room.promise(moved.shape, columns)
                 draft.plan.promised.append(moved.id)
             return wait
-        own = self._outranked(request, rank)
+        own = self._outranked(request, rank, shared=shared)
         choice = self._take_from_others(request, own, among) if shared else None
         choice = choice or cheapest(room, request.shape, among, own, draft.now)
         return choice and self._carry_out(request, choice)
@@ -76,6 +80,7 @@ class Preemption:
             draft.evict(victim.run, None if safe_until > draft.now else Eviction(its_ground, request.id))
         draft.promise(request, choice.columns)
         self._borrowers.clear()
+        self._takings += bool(choice.victims)
         return Wait(Cause.MAKING_ROOM, {"runs": len(choice.victims)})
 
     def _take_from_others(self, request: Request, own: list[Victim], among: Columns) -> Choice | None:
@@ -90,9 +95,6 @@ class Preemption:
             return None  # or each eviction would set off the next
         spare = self._spare_milli(request, by_right=by_right, by_type=by_type)
         if not spare:
-            return None
-        if self._takings == _MOST_TAKINGS:
-            draft.wake_at(draft.now)
             return None
 
         def allowed(chosen: Sequence[Victim]) -> bool:
@@ -117,8 +119,6 @@ class Preemption:
             choice = cheapest(draft.room, request.shape, among, others + own, draft.now, allowed)
         if choice is None:
             self._hopeless.add(case)
-        else:
-            self._takings += 1
         return choice
 
     def _spare_milli(self, request: Request, *, by_right: bool, by_type: bool) -> dict[str, float]:
@@ -139,10 +139,10 @@ class Preemption:
                 spare[name] = milli
         return spare
 
-    def _outranked(self, request: Request, rank: float) -> list[Victim]:
+    def _outranked(self, request: Request, rank: float, *, shared: bool) -> list[Victim]:
         draft = self.draft
         if not draft.snapshot.tenants[request.tenant].evictable or draft.policy.order == "fifo":
             return []
-        below = rank - math.log(draft.policy.hysteresis) * (2 if request.ran_s else 1)
+        below = rank - math.log(draft.policy.hysteresis) * (2 if shared and request.ran_s else 1)
         lower = takewhile(lambda each: each[0] < below, draft.standing(request.tenant).runs)
         return draft.evictable_for(request, (victim for _, victim in lower), by_right=False)

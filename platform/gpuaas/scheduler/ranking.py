@@ -122,7 +122,7 @@ class Standing:
         reached = int(position(ran_s))
         until = run.started_at - request.ran_s + _EDGES_S[reached + 1]
         lost_s = _RESTART_S + (0 if request.resumable else _EDGES_S[reached])
-        cost = request.gpus * lost_s + _DELAY_PRICE * math.exp(predicted.log_gittins[reached])
+        cost = request.gpus * lost_s + _DELAY_PRICE * math.exp(predicted.log_gittins(reached))
         return Victim(
             cost * _PRIORITY_FACTOR**request.priority,
             request.id,
@@ -152,7 +152,7 @@ class Standing:
             if 0 < left_s <= _DEADLINE_MARGIN * needed_s + 2 * STEP_S:
                 return Merit(tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
         predicted = predictor.predict(request)
-        rate = predicted.log_gittins[reached] if request.resumable else predicted.log_rate
+        rate = predicted.log_gittins(reached) if request.resumable else predicted.log_rate
         if request.run_limit_s < math.inf:
             rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
         size = request.gpus**-policy.size_exponent if request.resumable else request.shape.nodes**policy.gang_exponent
@@ -168,6 +168,9 @@ class Standing:
     def _equal_part_milli(self) -> float:
         users = {key for key in self.held if key.startswith(EACH_USER)}
         users.update(user_key(batch[0].user) for batch in self.tenant.batches.values())
+        oldest = min((batch[0].queued_at for batch in self.tenant.batches.values()), default=self.step_at)
+        if self.step_at - oldest >= self.policy.late_s:
+            return -math.inf  # so nobody is owed a turn
         return max(1, self.held.get(ANY, 0) / max(1, len(users)))
 
 

@@ -42,7 +42,7 @@ class Reservations:
         if len(able) < request.shape.nodes:
             return False
         waited_s = request.waited_s + draft.now - request.queued_at
-        strict = draft.policy.order == "fifo" or waited_s >= 2 * draft.policy.overdue_s
+        strict = draft.policy.order == "fifo" or waited_s >= draft.policy.overdue_s
         reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), strict)
         self._by_tenant[request.tenant] = reservation
         if shared:
