@@ -19,7 +19,7 @@ ROUNDS = 5
 
 
 def pool(gpus: int, busy: float) -> Callable[[], Snapshot]:
-    """A tenant for each 100 GPUs, with ten users. Half of the tenants run everything, so the others take theirs back."""
+    """A tenant for each 100 GPUs, with ten users. Half of them run everything, so the others take theirs back."""
     draw = random.Random(0)
     nodes = [Node(f"n{n}", {TYPES[n % 2]: 8}, 96_000, 960_000, 8000) for n in range(gpus // 8)]
     tenants = [f"t{n}" for n in range(gpus // 100)]

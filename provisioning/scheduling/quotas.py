@@ -19,11 +19,17 @@ from tenants.models import Guarantee, Tenant
 def quotas_in(pool_id: str, present: Collection[str]) -> dict[str, Quota]:
     """Of these tenants, and of all that have a guarantee in the pool. It needs to see all tenants."""
     guarantees = _guarantees(pool_id)
-    elsewhere = used_milli(Run.objects.filter(tenant__in=present).exclude(workload__pool=pool_id))
+    other_runs = Run.objects.filter(tenant__in=present).exclude(workload__pool=pool_id)
+    elsewhere, leaving = used_milli(other_runs), used_milli(other_runs.exclude(stop_by=None))
     with_funds = funded(present)
     return {
         tenant.pk: Quota(
-            guarantees[tenant.pk], limits_milli(tenant), tenant.weight, tenant.pk in with_funds, elsewhere[tenant.pk]
+            guarantees[tenant.pk],
+            limits_milli(tenant),
+            tenant.weight,
+            tenant.pk in with_funds,
+            elsewhere[tenant.pk],
+            leaving[tenant.pk],
         )
         for tenant in Tenant.objects.filter(pk__in={*present, *guarantees})
     }

@@ -104,10 +104,11 @@ def _runs(pool_id: str) -> tuple[dict[str, Run], list[pure.Run]]:
     places = defaultdict(list)
     for run_id, node_id in Rank.objects.filter(run__in=[run.pk for run in rows]).values_list("run", "node"):
         places[run_id].append(node_id)
-    return {run.workload_id: run for run in rows}, [
-        pure.Run(request_of(run.workload), tuple(places[run.pk]), run.created_at.timestamp(), run.stop_by is not None)
-        for run in rows
-    ]
+    return {run.workload_id: run for run in rows}, [_run_of(run, tuple(places[run.pk])) for run in rows]
+
+
+def _run_of(run: Run, nodes: tuple[str, ...]) -> pure.Run:
+    return pure.Run(request_of(run.workload, nodes), nodes, run.created_at.timestamp(), run.stop_by is not None)
 
 
 def _fleet(pool_id: str) -> list[pure.Node]:

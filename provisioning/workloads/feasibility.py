@@ -15,12 +15,13 @@ def check_could_run(workload: Workload) -> None:
     owners = list(nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("dedicated_to", flat=True))
     if len(owners) < workload.nodes:
         raise too_large(workload, " of its pool")
-    if workload.preemptible or owners.count(workload.tenant_id) >= workload.nodes:
+    shared_milli = (workload.nodes - owners.count(workload.tenant_id)) * workload.total_gpu_milli // workload.nodes
+    if workload.preemptible or shared_milli <= 0:
         return
     open_milli = ever_open_to_firm_milli(workload.pool_id, workload.tenant_id, workload.gpu_type_id)
-    if workload.total_gpu_milli > open_milli:
+    if shared_milli > open_milli:
         message = (
-            f"This needs {workload.total_gpu_milli / 1000:g} GPUs, and all but {open_milli / 1000:g} are guaranteed to "
+            f"This needs {shared_milli / 1000:g} GPUs, and all but {open_milli / 1000:g} are guaranteed to "
             "other tenants. Ask for fewer, or make it preemptible so that it can borrow them."
         )
         raise Invalid({"gpus": message}, code="guaranteed_to_others")

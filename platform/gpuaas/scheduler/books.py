@@ -21,6 +21,7 @@ class Holding:
     firm: ByType = field(default_factory=dict)
     spill: int = 0
     firm_spill: int = 0
+    firm_closed: ByType = field(default_factory=dict)  # on nodes that are out of service, by `ANY` and type
 
 
 class Books:
@@ -40,7 +41,7 @@ class Books:
         twin.holdings, twin.unpromised = self.holdings.copy(), self.unpromised.copy()
         return twin
 
-    def charge(self, request: Request, held_milli: int, shared_milli: int) -> None:
+    def charge(self, request: Request, held_milli: int, shared_milli: int, closed_milli: int = 0) -> None:
         """Negative amounts give back."""
         tenant, gpu_type = request.tenant, request.shape.gpu_type
         was, guarantee = self.holdings[tenant], self.guarantees[tenant]
@@ -56,6 +57,7 @@ class Books:
             _plus(was.firm, firm_milli, gpu_type),
             was.spill + spilled,
             was.firm_spill + firm_spilled,
+            _plus(was.firm_closed, 0 if request.preemptible else closed_milli, ANY, gpu_type),
         )
 
     def limits(self, request: Request) -> Iterator[tuple[str, int, int]]:
@@ -66,11 +68,19 @@ class Books:
             if name in quota.limit_milli:
                 yield key, held.get(key, 0) + quota.elsewhere_milli.get(key, 0), quota.limit_milli[name]
 
+    def passed_limits(self, request: Request, more_milli: int = 0) -> set[str]:
+        """The keys of the request's limits that are passed, or would be with so much more."""
+        return {key for key, used_milli, limit_milli in self.limits(request) if used_milli + more_milli > limit_milli}
+
     def open_to_firm_milli(self, tenant: str, gpu_type: str) -> int:
         holding, guarantee = self.holdings[tenant], self.guarantees[tenant]
         of_type = max(0, guarantee.get(gpu_type, 0) - holding.firm.get(gpu_type, 0))
         of_any = max(0, guarantee[ANY] - holding.firm_spill) + max(0, self.unpromised[ANY])
-        return of_type + max(0, min(of_any, self.unpromised[gpu_type]))
+        open_milli = of_type + max(0, min(of_any, self.unpromised[gpu_type]))
+        if closed := holding.firm_closed:  # it keeps its part of the guarantee, for when its node opens again
+            spent_milli = min(closed.get(gpu_type, 0), guarantee.get(gpu_type, 0))
+            return max(0, open_milli - spent_milli - min(closed[ANY] - spent_milli, guarantee[ANY]))
+        return open_milli
 
     def ever_open_to_firm_milli(self, tenant: str, gpu_type: str) -> int:
         """If the pool were empty."""

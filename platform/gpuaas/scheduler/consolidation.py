@@ -1,11 +1,11 @@
 """When enough GPUs are free but scattered, small resumable runs move aside. None moves unless it has a place to go."""
 
+from functools import cached_property
 from typing import NamedTuple
 
-from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.draft import Draft, Reach
+from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.ranking import Victim
-from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
 _SPARE_NODES = 4  # how many of the emptiest nodes are tried, beyond those that the request needs
@@ -16,29 +16,48 @@ class Moves(NamedTuple):
     homes: list[tuple[Request, list[int]]]  # where each of its victims will go
 
 
-def find_moves(draft: Draft, request: Request, among: Columns) -> Moves | None:
-    room, shape = draft.room, request.shape
-    if shape.gpus == 1 or draft.policy.order == "fifo":
-        return None
-    free = room.free[room.row(shape.gpu_type)][among]
-    if free.sum() < request.gpus or _could_be_filled(draft, request, among):
-        return None
-    emptiest = among[(-free).argsort(kind="stable")[: shape.nodes + _SPARE_NODES]]
-    movable = [
-        draft.standing(its.tenant).victim(run)._replace(cost=1 + its.gpus)
-        for column in emptiest.tolist()
-        for run in draft.snapshot.on_node[column].values()
-        if (its := run.request).resumable and its.gpus < shape.gpus and its.shape.nodes == 1
-        if not (run.leaving or its.pinned)
-    ]
-    choice = cheapest(room, shape, emptiest, draft.evictable_for(request, movable, by_right=False), draft.now)
-    return choice and _rehouse(draft, choice)
+class Consolidation:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
 
+    def find_moves(self, request: Request, reach: Reach) -> Moves | None:
+        draft, room, shape = self.draft, self.draft.room, request.shape
+        if shape.gpus == 1 or draft.policy.order == "fifo":
+            return None
+        free = room.free[room.row(shape.gpu_type)][reach.among]
+        if free.sum() < request.gpus or self._could_be_filled(request, shared=reach.shared):
+            return None
+        emptiest = reach.among[(-free).argsort(kind="stable")[: shape.nodes + _SPARE_NODES]]
+        movable = [
+            draft.standing(its.tenant).victim(run)._replace(cost=1 + its.gpus)
+            for column in emptiest.tolist()
+            for run in draft.snapshot.on_node[column].values()
+            if (its := run.request).resumable and its.gpus < shape.gpus and its.shape.nodes == 1
+            if not (run.leaving or its.pinned)
+        ]
+        choice = cheapest(room, shape, emptiest, draft.evictable_for(request, movable, by_right=False), draft.now)
+        return choice and _rehouse(draft, choice)
 
-def _could_be_filled(draft: Draft, request: Request, among: Columns) -> bool:
-    """Scattered GPUs are not worth a restart while one-GPU jobs wait to use them."""
-    waiting = draft.wanting_one_gpu.get(request.shape.gpu_type, ())
-    return bool(waiting) if among is draft.room.shared else request.tenant in waiting
+    def _could_be_filled(self, request: Request, *, shared: bool) -> bool:
+        """Scattered GPUs are not worth a restart while one-GPU jobs wait that may use them."""
+        books, gpu_type = self.draft.books, request.shape.gpu_type
+        return any(
+            (shared or last.tenant == request.tenant)
+            and last.id not in self.draft.plan.starts
+            and not books.passed_limits(last, WHOLE)
+            and (last.preemptible or not shared or books.open_to_firm_milli(last.tenant, gpu_type) >= WHOLE)
+            for last in self._wanting_one_gpu.get(gpu_type, ())
+        )
+
+    @cached_property
+    def _wanting_one_gpu(self) -> dict[str, list[Request]]:
+        """By GPU type: the youngest request of each such batch, of tenants with funds."""
+        found: dict[str, list[Request]] = {}
+        for name, tenant in self.draft.snapshot.tenants.items():
+            for batch in tenant.batches.values() if self.draft.books.quotas[name].funded else ():
+                if batch[-1].gpus == 1 and not batch[-1].pinned:
+                    found.setdefault(batch[-1].shape.gpu_type, []).append(batch[-1])
+        return found
 
 
 def _rehouse(draft: Draft, choice: Choice) -> Moves | None:
@@ -46,7 +65,7 @@ def _rehouse(draft: Draft, choice: Choice) -> Moves | None:
     trial.free[:, choice.columns] = 0
     for victim in sorted(choice.victims, key=_largest_first):
         request = victim.run.request
-        fitting = trial.fitting(trial.free, request.shape, draft.reaches(request)[-1][0])
+        fitting = trial.fitting(trial.free, request.shape, draft.reaches(request)[-1].among)
         if not len(fitting):
             return None
         homes.append((request, trial.tightest(request.shape, fitting)))

@@ -1,7 +1,8 @@
 """The pool as it would be after what a plan has decided so far. The snapshot itself is never changed."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.snapshot import Snapshot
 
 
+class Reach(NamedTuple):
+    """Nodes that a request may use."""
+
+    among: Columns
+    shared: bool  # some of them are, so guarantees apply
+
+
 class Draft:
     def __init__(self, snapshot: Snapshot, now: float, policy: Policy) -> None:
         self.snapshot, self.now, self.policy = snapshot, now, policy
@@ -20,16 +28,6 @@ class Draft:
         self.plan = Plan()
         self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
         self.started_on: dict[int, list[Run]] = {}
-
-    @cached_property
-    def wanting_one_gpu(self) -> dict[str, set[str]]:
-        """By GPU type: the tenants that have such a request waiting."""
-        found: dict[str, set[str]] = {}
-        for name, tenant in self.snapshot.tenants.items():
-            for batch in tenant.batches.values():
-                if batch[0].gpus == 1:
-                    found.setdefault(batch[0].shape.gpu_type, set()).add(name)
-        return found
 
     def standing(self, tenant: str) -> Standing:
         return Standing.of(self.snapshot, tenant, self.now, self.policy)
@@ -40,22 +38,31 @@ class Draft:
         borrowed_milli = max(0, books.holdings[tenant].spill + change_milli - books.guarantees[tenant][ANY])
         return (borrowed_milli + self.snapshot.tenants[tenant].recent_milli.get(ANY, 0)) / books.quotas[tenant].weight
 
-    def reaches(self, request: Request) -> list[tuple[Columns, bool]]:
-        """The sets of nodes to try, in order, each with whether it has shared nodes, where guarantees apply."""
+    def reaches(self, request: Request) -> list[Reach]:
+        """In the order to try them. There is none if a node that it is pinned to is closed to it."""
         room = self.room
         if request.pinned:
             nodes = [room.nodes[room.column[each]] for each in request.pinned if each in room.column]
             usable = [node for node in nodes if node.open and node.dedicated_to in (None, request.tenant)]
+            if len(usable) < len(request.pinned):
+                return []
             columns = np.array([room.column[node.id] for node in usable])
-            return (
-                [(columns, any(node.dedicated_to is None for node in usable))]
-                if len(usable) == len(request.pinned)
-                else []
-            )
+            return [Reach(columns, any(node.dedicated_to is None for node in usable))]
+        if (own := room.dedicated.get(request.tenant)) is None:
+            return [Reach(room.shared, shared=True)]
+        beyond = [Reach(np.concatenate([own, room.shared]), shared=True)] if len(room.shared) else []
+        return [Reach(own, shared=False), *beyond]
+
+    def beyond_dedicated(self, request: Request) -> tuple[Request, list[int]]:
+        """If only some of a gang fits its tenant's own nodes: the rest of it, which quotas judge, and those nodes."""
+        room, shape = self.room, request.shape
         own = room.dedicated.get(request.tenant)
-        if own is None:
-            return [(room.shared, True)]
-        return [(own, False), (np.concatenate([own, room.shared]), True)] if len(room.shared) else [(own, False)]
+        if own is None or shape.nodes == 1 or request.pinned or not len(room.shared):
+            return request, []
+        at_home: list[int] = room.fitting(room.free, shape, own).tolist()
+        if not 0 < len(at_home) < shape.nodes:
+            return request, []
+        return replace(request, shape=shape._replace(nodes=shape.nodes - len(at_home))), at_home
 
     def evictable_for(self, request: Request, victims: Iterable[Victim], *, by_right: bool) -> list[Victim]:
         """Only a guarantee evicts work that loses its progress, and waits for a minimum run time to pass."""
@@ -78,9 +85,13 @@ class Draft:
             self.started_on.setdefault(column, []).append(Run(request, nodes, self.now))
 
     def promise(self, request: Request, columns: Sequence[int]) -> None:
-        self.room.promise(request.shape, columns)
-        self._charge(request, columns)
+        self.hold(request, columns)
         self.plan.promised.append(request.id)
+
+    def hold(self, request: Request, columns: Sequence[int]) -> None:
+        if columns:
+            self.room.promise(request.shape, columns)
+            self._charge(request, columns)
 
     def evict(self, run: Run, eviction: Eviction | None) -> None:
         """With no `eviction`, its room is only spoken for. Either way it counts against limits until it is gone."""
@@ -95,4 +106,5 @@ class Draft:
         self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
 
     def _charge(self, request: Request, columns: Sequence[int]) -> None:
-        self.books.charge(request, request.gpus * WHOLE, self.snapshot.shared_milli(request, columns))
+        held_milli = request.shape.gpus * len(columns) * WHOLE
+        self.books.charge(request, held_milli, self.snapshot.shared_milli(request, columns))

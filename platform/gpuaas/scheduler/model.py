@@ -90,9 +90,9 @@ class Quota:
     limit_milli: Mapping[str, int] = field(default_factory=dict)
     weight: float = 1
     funded: bool = True
-    elsewhere_milli: Mapping[str, int] = field(
-        default_factory=dict
-    )  # use in other pools: by `ANY`, type and `user_key`
+    # Use in other pools, by `ANY`, type and `user_key`, and the part of it that has been told to stop.
+    elsewhere_milli: Mapping[str, int] = field(default_factory=dict)
+    leaving_elsewhere_milli: Mapping[str, int] = field(default_factory=dict)
 
 
 EACH_USER = "user:"

@@ -3,18 +3,15 @@
 import heapq
 
 from gpuaas.scheduler.decisions import Cause, Plan, Wait
-from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Request
+from gpuaas.scheduler.draft import Draft, Reach
+from gpuaas.scheduler.gates import Gates
+from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.preemption import Preemption
 from gpuaas.scheduler.ranking import OVERDUE, STEP_S, Ranked
 from gpuaas.scheduler.reservations import Reservations
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.snapshot import Snapshot
-
-_FIRM = "firm"
-# Quota cannot be backfilled, so it is kept for a request only after this wait.
-_QUOTA_PATIENCE_S = 1800
 
 
 def plan(snapshot: Snapshot, now: float, policy: Policy) -> Plan:
@@ -24,9 +21,9 @@ def plan(snapshot: Snapshot, now: float, policy: Policy) -> Plan:
 class _Cycle:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.waits = draft, draft.plan.waits
-        self.preemption, self.reservations = Preemption(draft), Reservations(draft)
+        self.gates, self.reservations = Gates(draft), Reservations(draft)
+        self.preemption = Preemption(draft, self.reservations)
         self.served: set[str] = set()
-        self.kept_quota: set[tuple[str, str]] = set()  # a tenant, or ANY for all, and the limit's key
 
     def run(self) -> Plan:
         draft, snapshot = self.draft, self.draft.snapshot
@@ -79,89 +76,77 @@ class _Cycle:
 
     def _serve(self, ranked: Ranked, *, last_try: bool) -> bool:
         """Whether it started or was promised room. On its `last_try`, it may reserve, and its wait is noted."""
-        draft, room, request = self.draft, self.draft.room, ranked.request
-        shape = request.shape
+        draft, request, rank = self.draft, ranked.request, -ranked.minus_rank
         if not draft.books.quotas[request.tenant].funded:
             return False
-        if wait := self._limit_wait(request):
-            if last_try:
-                self.waits[request.batch] = wait
+        if not (reaches := draft.reaches(request)):
+            self.waits[request.kind] = Wait(Cause.PINNED_NODE_CLOSED)
             return False
-        reaches = draft.reaches(request)
-        firm_wait = self._firm_wait(request) if reaches and reaches[-1][1] else None
-        barred = reaches.pop() if firm_wait else None
+        if not (wait := self.gates.limit_wait(request)):
+            return self._find_room(request, rank, reaches, last_try=last_try)
+        if self._displace(request, rank, reaches[-1]):
+            return True
+        self.gates.keep_limit(request)
+        if last_try:
+            self.waits[request.batch] = wait
+        return False
+
+    def _displace(self, request: Request, rank: float, reach: Reach) -> bool:
+        """At a limit, a request can only take the place of its tenant's own work."""
+        if not self.preemption.could_displace(request) or self.gates.is_limit_kept(request):
+            return False
+        if reach.shared and self.gates.firm_wait(request):
+            return False
+        return self._promised(request, self.preemption.displace(request, rank, reach))
+
+    def _find_room(self, request: Request, rank: float, reaches: list[Reach], *, last_try: bool) -> bool:
+        draft, room, shape, widest = self.draft, self.draft.room, request.shape, reaches[-1]
+        rest, at_home = draft.beyond_dedicated(request)
+        if at_home:
+            reaches = [Reach(room.shared, shared=True)]
+        firm_wait = self.gates.firm_wait(rest) if widest.shared else None
+        if firm_wait:
+            reaches.pop()
 
         reserved = False
         for among, shared in reaches:
             fitting = room.fitting(room.free, shape, among)
-            if len(fitting) >= shape.nodes:
-                fitting, reserved = self.reservations.open_to(request, fitting, shared=shared), True
-            if len(fitting) >= shape.nodes:
-                draft.start(request, room.tightest(shape, fitting))
+            if len(fitting) >= rest.shape.nodes:
+                fitting, reserved = self.reservations.open_to(rest, fitting, shared=shared), True
+            if len(fitting) >= rest.shape.nodes:
+                draft.start(request, at_home + room.tightest(rest.shape, fitting))
                 self.served.add(request.id)
                 return True
-        if reaches and (
-            wait := self.preemption.make_room(request, -ranked.minus_rank, reaches[-1][0], shared=reaches[-1][1])
-        ):
-            self.waits[request.id] = wait
-            self.served.add(request.id)
+        if reaches and self._promised(request, self.preemption.make_room(rest, rank, reaches[-1])):
+            draft.hold(request, at_home)
             return True
 
         if not last_try:
             return False
         if reserved:
             self.waits[request.batch] = Wait(Cause.BEHIND_RESERVATION)
-        elif reaches:
-            self._wait_for_room(request, *reaches[-1], len(fitting))
-        elif barred and self._lacks_only_room(request, barred[0]):
-            self._wait_for_room(request, *barred, len(room.fitting(room.free, shape, barred[0])))
+        elif firm_wait and not reaches and not self._lacks_only_room(rest, widest.among):
+            self.waits[request.kind] = firm_wait
         else:
-            self.waits[request.kind] = firm_wait or Wait(Cause.PINNED_NODE_CLOSED)
+            self._wait_for_room(request, reaches[-1] if firm_wait and reaches else widest)
         return False
 
-    def _wait_for_room(self, request: Request, among: Columns, shared: bool, fitting_nodes: int) -> None:
-        room = self.draft.room
-        most_free = max(room.free[room.row(request.shape.gpu_type)][among].tolist(), default=0)
-        figures = {"most_free": max(0, most_free), "fitting_nodes": fitting_nodes}
+    def _promised(self, request: Request, wait: Wait | None) -> bool:
+        if wait:
+            self.waits[request.id] = wait
+            self.served.add(request.id)
+        return wait is not None
+
+    def _wait_for_room(self, request: Request, reach: Reach) -> None:
+        room, shape = self.draft.room, request.shape
+        most_free = int(room.free[room.row(shape.gpu_type)][reach.among].max(initial=0))
+        figures = {"most_free": most_free, "fitting_nodes": len(room.fitting(room.free, shape, reach.among))}
         self.waits[request.kind] = Wait(Cause.PINNED_NODE_FULL if request.pinned else Cause.NO_ROOM, figures)
-        if self.reservations.reserve(request, among, shared=shared) and not request.pinned:
+        if self.reservations.reserve(request, reach.among, shared=reach.shared) and not request.pinned:
             self.waits[request.id] = Wait(Cause.RESERVING, figures)
-
-    def _limit_wait(self, request: Request) -> Wait | None:
-        if not self.draft.books.quotas[request.tenant].limit_milli:
-            return None
-        needed_milli, limits = request.gpus * WHOLE, list(self.draft.books.limits(request))
-        for key, used_milli, limit_milli in limits:
-            if used_milli + needed_milli > limit_milli:
-                if self._is_impatient(request) and all(needed_milli <= limit for _, _, limit in limits):
-                    self.kept_quota.add((request.tenant, key))
-                cause = (
-                    Cause.LIMIT if key == ANY else Cause.USER_LIMIT if key.startswith(EACH_USER) else Cause.TYPE_LIMIT
-                )
-                return Wait(cause, {"used_milli": used_milli, "limit_milli": limit_milli})
-        kept = any((request.tenant, key) in self.kept_quota for key, _, _ in limits)
-        return Wait(Cause.BEHIND_RESERVATION) if kept else None
-
-    def _firm_wait(self, request: Request) -> Wait | None:
-        """Work that cannot be evicted must stay off other tenants' guarantees, even while they are idle."""
-        if request.preemptible:
-            return None
-        books, tenant, gpu_type = self.draft.books, request.tenant, request.shape.gpu_type
-        needed_milli, open_milli = request.gpus * WHOLE, books.open_to_firm_milli(tenant, gpu_type)
-        if needed_milli <= open_milli:
-            kept = (tenant, _FIRM) in self.kept_quota or (
-                (ANY, _FIRM) in self.kept_quota and not books.is_guaranteed(request)
-            )
-            return Wait(Cause.BEHIND_RESERVATION) if kept else None
-        if self._is_impatient(request) and needed_milli <= books.ever_open_to_firm_milli(tenant, gpu_type):
-            self.kept_quota |= {(tenant, _FIRM), (ANY, _FIRM)}
-        return Wait(Cause.GUARANTEED_TO_OTHERS, {"open_milli": open_milli})
 
     def _lacks_only_room(self, request: Request, among: Columns) -> bool:
         """In a full pool nothing is open to firm work, but it is room that it waits for, and may reserve."""
         room, shape = self.draft.room, request.shape
         could_run = request.gpus * WHOLE <= self.draft.books.ever_open_to_firm_milli(request.tenant, shape.gpu_type)
         return could_run and len(room.fitting(room.free, shape, among)) < shape.nodes
-
-    def _is_impatient(self, request: Request) -> bool:
-        return request.gpus > 1 and self.draft.now - request.queued_at >= _QUOTA_PATIENCE_S

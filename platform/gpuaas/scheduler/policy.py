@@ -34,6 +34,8 @@ class Policy:
     hysteresis: float = 4
     # A job that was evicted waits this long before it takes surplus from another tenant. Shorter means more restarts.
     turn_after_s: float = 4 * HOUR_S
+    # After this wait, a reservation keeps resumable work out too. Shorter leaves more GPUs idle.
+    reserve_after_s: float = DAY_S
     # A job backfills a reservation if it is this likely to be gone in time.
     backfill_confidence: float = 0.8
     # After this wait in all, a request goes before everything of its tenant, and nothing backfills its reservation.

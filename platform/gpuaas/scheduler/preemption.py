@@ -8,11 +8,13 @@ import math
 from collections.abc import Sequence
 from itertools import takewhile
 
-from gpuaas.scheduler.consolidation import find_moves
+from gpuaas.scheduler.books import Books
+from gpuaas.scheduler.consolidation import Consolidation
 from gpuaas.scheduler.decisions import Cause, Eviction, Ground, Wait
-from gpuaas.scheduler.draft import Draft
+from gpuaas.scheduler.draft import Draft, Reach
 from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.ranking import Victim
+from gpuaas.scheduler.reservations import Reservations
 from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
@@ -21,25 +23,27 @@ _MOST_TAKINGS = 32
 
 
 class Preemption:
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
+    def __init__(self, draft: Draft, reservations: Reservations) -> None:
+        self.draft, self.reservations, self.consolidation = draft, reservations, Consolidation(draft)
         self._hopeless: set[object] = set()
         self._takings = 0
         self._borrowers: dict[str, list[tuple[float, str]]] = {}
 
-    def make_room(self, request: Request, rank: float, among: Columns, *, shared: bool) -> Wait | None:
+    def make_room(self, request: Request, rank: float, reach: Reach) -> Wait | None:
         """By the gentlest means: waiting for runs that are leaving anyway, else moving runs, else evicting them."""
-        draft, room = self.draft, self.draft.room
-        if draft.snapshot.leaving or draft.doomed:
-            fitting = room.fitting(room.soon, request.shape, among)
-            if len(fitting) >= request.shape.nodes:
-                return self._carry_out(request, Choice(room.tightest(request.shape, fitting), []))
-        if self._takings == _MOST_TAKINGS:
-            draft.wake_at(draft.now)
+        draft, room, shared = self.draft, self.draft.room, reach.shared
+        if not (draft.snapshot.leaving or draft.snapshot.evictable):
             return None
+        among = self.reservations.open_to(request, reach.among, shared=shared)
+        if (draft.snapshot.leaving or draft.doomed) and (choice := _already_coming(draft, request, among)):
+            return self._carry_out(request, choice)
+        if self._is_spent():
+            return None
+        if choice := self._take_from_guests(request):
+            return self._carry_out(request, choice, Ground.GUARANTEE)
         # A borrower that was evicted once is likely to be again, so others are not restarted on its account.
         is_passing = shared and request.ran_s and not draft.books.is_guaranteed(request)
-        if not is_passing and (moves := find_moves(draft, request, among)):
+        if not is_passing and (moves := self.consolidation.find_moves(request, Reach(among, shared))):
             wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
             for moved, columns in moves.homes:
                 room.promise(moved.shape, columns)
@@ -50,23 +54,65 @@ class Preemption:
         choice = choice or cheapest(room, request.shape, among, own, draft.now)
         return choice and self._carry_out(request, choice)
 
+    def could_displace(self, request: Request) -> bool:
+        snapshot = self.draft.snapshot
+        return bool(snapshot.tenants[request.tenant].evictable) or request.id in snapshot.promised
+
+    def displace(self, request: Request, rank: float, reach: Reach) -> Wait | None:
+        """Evicts the tenant's own runs that it outranks, until it has both room and a place under its limits."""
+        draft, needed_milli = self.draft, request.gpus * WHOLE
+        own = self._outranked(request, rank, shared=reach.shared)
+        if not (own or request.id in draft.snapshot.promised) or self._is_spent():
+            return None
+        among = self.reservations.open_to(request, reach.among, shared=reach.shared)
+        choice = _already_coming(draft, request, among) or cheapest(draft.room, request.shape, among, own, draft.now)
+        if choice is None:
+            return None
+        after, chosen = self._once_gone(request.tenant), {victim.id for victim in choice.victims}
+        for victim in sorted(own, key=lambda each: each.id not in chosen):
+            its, passed = victim.run.request, after.passed_limits(request, needed_milli)
+            if victim.id in chosen or passed.intersection(key for key, _, _ in after.limits(its)):
+                after.charge(its, -its.gpus * WHOLE, 0)
+                choice.victims.extend([] if victim.id in chosen else [victim])
+        return None if after.passed_limits(request, needed_milli) else self._carry_out(request, choice)
+
     def enforce_limits(self, tenant: str) -> None:
         """After a limit is lowered, preemptible work makes way, lowest rank first. Other work goes on."""
         draft = self.draft
-        evictable = draft.snapshot.tenants[tenant].evictable.values()
-        if not any(used > limit for run in evictable for _, used, limit in draft.books.limits(run.request)):
+        if not any(draft.books.passed_limits(run.request) for run in draft.snapshot.tenants[tenant].evictable.values()):
             return
-        after = draft.books.fork()
-        for run in draft.snapshot.leaving.values():
-            after.charge(run.request, -run.request.gpus * WHOLE, 0)
+        after, leaving_milli = self._once_gone(tenant), draft.books.quotas[tenant].leaving_elsewhere_milli
         for _, victim in draft.standing(tenant).runs:
             request = victim.run.request
-            if any(used > limit for _, used, limit in after.limits(request)):
+            if any(used - leaving_milli.get(key, 0) > limit for key, used, limit in after.limits(request)):
                 after.charge(request, -request.gpus * WHOLE, 0)
                 if victim.safe_until > draft.now:
                     draft.wake_at(victim.safe_until)
                 else:
                     draft.evict(victim.run, Eviction(Ground.LIMIT))
+
+    def _once_gone(self, tenant: str) -> Books:
+        """The books, with the tenant's limits as they will be when its runs that are on their way out have ended."""
+        snapshot, after = self.draft.snapshot, self.draft.books.fork()
+        for each in (*snapshot.leaving, *self.draft.doomed):
+            if (its := snapshot.running[each].request).tenant == tenant:
+                after.charge(its, -its.gpus * WHOLE, 0)
+        return after
+
+    def _is_spent(self) -> bool:
+        if self._takings == _MOST_TAKINGS:
+            self.draft.wake_at(self.draft.now)
+        return self._takings == _MOST_TAKINGS
+
+    def _take_from_guests(self, request: Request) -> Choice | None:
+        draft = self.draft
+        if not (guests := draft.snapshot.tenants[request.tenant].guests.values()):
+            return None
+        victims = (draft.standing(run.request.tenant).victim(run) for run in guests)
+        home = draft.reaches(request)[0].among
+        return cheapest(
+            draft.room, request.shape, home, draft.evictable_for(request, victims, by_right=True), draft.now
+        )
 
     def _carry_out(self, request: Request, choice: Choice, ground: Ground | None = None) -> Wait:
         """If a victim is short of its minimum run time, the room is kept and nobody is evicted until then."""
@@ -88,7 +134,7 @@ class Preemption:
         by_right = draft.books.is_guaranteed(request)
         by_type = request.gpus * WHOLE <= draft.books.idle_milli(request.tenant, request.shape.gpu_type)[0]
         # Tenants come in order of claim, so a later one can take no more than an earlier one could.
-        case = request.shape, by_right, by_type, request.pinned, among is draft.room.shared or request.tenant
+        case = request.shape, by_right, by_type, request.pinned, among is draft.room.shared or among.tobytes()
         if case in self._hopeless or (draft.policy.order == "fifo" and not by_right):
             return None
         if not by_right and request.ran_s and draft.now - request.queued_at < draft.policy.turn_after_s:
@@ -146,3 +192,8 @@ class Preemption:
         below = rank - math.log(draft.policy.hysteresis) * (2 if shared and request.ran_s else 1)
         lower = takewhile(lambda each: each[0] < below, draft.standing(request.tenant).runs)
         return draft.evictable_for(request, (victim for _, victim in lower), by_right=False)
+
+
+def _already_coming(draft: Draft, request: Request, among: Columns) -> Choice | None:
+    fitting = draft.room.fitting(draft.room.soon, request.shape, among)
+    return Choice(draft.room.tightest(request.shape, fitting), []) if len(fitting) >= request.shape.nodes else None

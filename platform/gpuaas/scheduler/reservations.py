@@ -21,6 +21,7 @@ class _Reservation:
     shared: bool
     guaranteed: bool
     strict: bool  # nothing backfills it
+    young: bool  # resumable work may use its nodes, since that can be moved out of the way
     columns: list[int] | None = None  # chosen only when something could start on them
     ready_in_s: float = 0
 
@@ -43,7 +44,8 @@ class Reservations:
             return False
         waited_s = request.waited_s + draft.now - request.queued_at
         strict = draft.policy.order == "fifo" or waited_s >= draft.policy.overdue_s
-        reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), strict)
+        young = not strict and waited_s < draft.policy.reserve_after_s
+        reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), strict, young)
         self._by_tenant[request.tenant] = reservation
         if shared:
             self._shared.append(reservation)
@@ -53,8 +55,8 @@ class Reservations:
         draft = self.draft
         own = self._by_tenant.get(request.tenant)
         for each in [*(self._shared if shared else ()), *([own] if own and not (shared and own.shared) else ())]:
-            if request.resumable and not each.strict:
-                continue  # it can be moved out of the way
+            if request.resumable and each.young:
+                continue
             if each is not own and draft.books.is_guaranteed(request) and (not each.guaranteed or request.preemptible):
                 continue
             if each.columns is None:

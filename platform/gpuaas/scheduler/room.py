@@ -27,6 +27,7 @@ class Room:
         self.capacity: Amounts = np.array(sizes, np.int64).reshape(len(nodes), _SIZES + len(types) + 1).T.copy()
         self.free, self.soon = self.capacity.copy(), self.capacity.copy()
         self.is_shared = [node.open and node.dedicated_to is None for node in self.nodes]
+        self.is_closed = [not node.open and node.dedicated_to is None for node in self.nodes]
         self.shared: Columns = np.flatnonzero(self.is_shared)
         owned: dict[str, list[int]] = {}
         for column, node in enumerate(self.nodes):

@@ -18,6 +18,7 @@ _FORGOTTEN_MILLI = 1
 class Tenant:
     batches: dict[object, list[Request]] = field(default_factory=dict)  # what waits, each batch oldest first
     evictable: dict[str, Run] = field(default_factory=dict)
+    guests: dict[str, Run] = field(default_factory=dict)  # others' evictable runs, from before its nodes were dedicated
     # Decayed means, in thousandths of a GPU: of its borrowing under `ANY`, and of each user's use under `user_key`.
     recent_milli: Mapping[str, float] = field(default_factory=dict)
 
@@ -52,6 +53,7 @@ class Snapshot:
         self.running: dict[str, Run] = {}
         self.on_node: list[dict[str, Run]] = [{} for _ in nodes]
         self.leaving: dict[str, Run] = {}
+        self.evictable: dict[str, Run] = {}
         self.promised = promised  # the last plan's: the room that was made for a request goes to that request
         for run in running:
             self.occupy(run)
@@ -112,7 +114,11 @@ class Snapshot:
         indexes = [self.running, *(self.on_node[column] for column in self.columns(run))]
         if run.leaving:
             return [*indexes, self.leaving]
-        return [*indexes, self.tenants[run.request.tenant].evictable] if run.request.preemptible else indexes
+        if not run.request.preemptible:
+            return indexes
+        owners = {self.room.nodes[column].dedicated_to for column in self.columns(run)} - {run.request.tenant}
+        guests = (self.tenants[owner].guests for owner in owners if owner in self.tenants)
+        return [*indexes, self.evictable, self.tenants[run.request.tenant].evictable, *guests]
 
     def _book(self, run: Run, sign: int) -> None:
         request, columns = run.request, self.columns(run)
@@ -121,7 +127,8 @@ class Snapshot:
         if not run.leaving:
             self.room.add(self.room.soon, request.shape, columns, -sign)
         shared_milli = 0 if run.leaving else self.shared_milli(request, columns)
-        self.books.charge(request, sign * request.gpus * WHOLE, sign * shared_milli)
+        closed_milli = 0 if run.leaving else request.shape.gpus * WHOLE * sum(self.room.is_closed[c] for c in columns)
+        self.books.charge(request, sign * request.gpus * WHOLE, sign * shared_milli, sign * closed_milli)
 
     def _changing(self, request: Request) -> Tenant:
         tenant = self.tenants[request.tenant]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpuaas.scheduler import outlook
 from gpuaas.scheduler.decisions import Plan
 from gpuaas.scheduler.fairness import shares
-from gpuaas.scheduler.model import Request, Run, Shape
+from gpuaas.scheduler.model import Request, Run
 from gpuaas.scheduler.planning import plan
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.snapshot import Snapshot
@@ -86,9 +86,7 @@ class World:
 
     def _request(self, job: Job) -> Request:
         largest = max(self.node_gpus.get((owner, job.gpu_type), 0) for owner in (None, job.tenant)) or job.gpus
-        nodes = job.nodes or math.ceil(job.gpus / largest)
-        shape = Shape(job.gpu_type, math.ceil(job.gpus / nodes), nodes)
-        flags = job.preemptible, job.resumable
+        shape, flags = job.shape(largest), (job.preemptible, job.resumable)
         return Request(job.id, job.tenant, job.user, shape, job.submit_s, *flags, job.priority, signature=job.signature)
 
     def _foretell(self, waiting: list[Request], decided: Plan, now: int) -> None:

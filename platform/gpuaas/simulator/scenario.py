@@ -1,11 +1,12 @@
 """What a replay is given, and what it gives back. Times are whole seconds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuaas.scheduler.fairness import Share
-from gpuaas.scheduler.model import Node, Quota
+from gpuaas.scheduler.model import Node, Quota, Shape
 
 GPU = "gpu"  # the type of every GPU in a history that names none
 
@@ -24,6 +25,11 @@ class Job:
     nodes: int | None = None  # by default, as few as can hold it
     signature: tuple[str, ...] = ()
     priority: int = 0
+
+    def shape(self, node_gpus: int) -> Shape:
+        """Where the largest node that it may use has this many GPUs."""
+        nodes = self.nodes or math.ceil(self.gpus / node_gpus)
+        return Shape(self.gpu_type, math.ceil(self.gpus / nodes), nodes)
 
 
 @dataclass(frozen=True)

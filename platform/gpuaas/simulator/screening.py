@@ -32,8 +32,7 @@ def _cause(job: Job, books: Books, own: Counter[int], shared: Counter[int]) -> s
     """`own` and `shared` count nodes by their GPUs of the job's type."""
     if not (largest := max([0, *own, *shared])):
         return NO_SUCH_GPU
-    nodes = job.nodes or math.ceil(job.gpus / largest)
-    each_gpus = math.ceil(job.gpus / nodes)
+    _, each_gpus, nodes, *_ = job.shape(largest)
     own_nodes, shared_nodes = (sum(n for gpus, n in side.items() if gpus >= each_gpus) for side in (own, shared))
     if nodes > own_nodes + shared_nodes:
         return TOO_LARGE

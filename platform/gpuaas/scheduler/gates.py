@@ -1,0 +1,58 @@
+"""What quotas hold a request back from, whatever room there is, and the quota that is kept for one that has waited."""
+
+from gpuaas.scheduler.decisions import Cause, Wait
+from gpuaas.scheduler.draft import Draft
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Request
+
+# Quota cannot be backfilled, so it is kept for a request only after this wait.
+_PATIENCE_S = 1800
+
+
+class Gates:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._kept_limits: set[tuple[str, str]] = set()  # a tenant and the limit's key
+        self._kept_firm: set[tuple[str, str]] = set()  # a tenant, or ANY for all, and a GPU type
+
+    def limit_wait(self, request: Request) -> Wait | None:
+        if not self.draft.books.quotas[request.tenant].limit_milli:
+            return None
+        for key, used_milli, limit_milli in self.draft.books.limits(request):
+            if used_milli + request.gpus * WHOLE > limit_milli:
+                cause = (
+                    Cause.LIMIT if key == ANY else Cause.USER_LIMIT if key.startswith(EACH_USER) else Cause.TYPE_LIMIT
+                )
+                return Wait(cause, {"used_milli": used_milli, "limit_milli": limit_milli})
+        return Wait(Cause.BEHIND_RESERVATION) if self.is_limit_kept(request) else None
+
+    def is_limit_kept(self, request: Request) -> bool:
+        """For a request ahead of this one."""
+        kept = self._kept_limits
+        return bool(kept) and any((request.tenant, key) in kept for key, _, _ in self.draft.books.limits(request))
+
+    def keep_limit(self, request: Request) -> None:
+        """So that smaller requests do not take each GPU of it as it comes free."""
+        if self._is_impatient(request):
+            needed_milli, limits = request.gpus * WHOLE, list(self.draft.books.limits(request))
+            if all(needed_milli <= limit for _, _, limit in limits):
+                self._kept_limits.update(
+                    (request.tenant, key) for key, used, most in limits if used + needed_milli > most
+                )
+
+    def firm_wait(self, request: Request) -> Wait | None:
+        """Work that cannot be evicted must stay off other tenants' guarantees, even while they are idle."""
+        if request.preemptible:
+            return None
+        books, tenant, gpu_type = self.draft.books, request.tenant, request.shape.gpu_type
+        needed_milli, open_milli = request.gpus * WHOLE, books.open_to_firm_milli(tenant, gpu_type)
+        if needed_milli <= open_milli:
+            kept = (tenant, gpu_type) in self._kept_firm or (
+                (ANY, gpu_type) in self._kept_firm and not books.is_guaranteed(request)
+            )
+            return Wait(Cause.BEHIND_RESERVATION) if kept else None
+        if self._is_impatient(request) and needed_milli <= books.ever_open_to_firm_milli(tenant, gpu_type):
+            self._kept_firm |= {(tenant, gpu_type), (ANY, gpu_type)}
+        return Wait(Cause.GUARANTEED_TO_OTHERS, {"open_milli": open_milli})
+
+    def _is_impatient(self, request: Request) -> bool:
+        return request.gpus > 1 and self.draft.now - request.queued_at >= _PATIENCE_S
