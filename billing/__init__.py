@@ -1,1 +1,1 @@
-"""Usage, the ledger and balances. It knows stretches of use at a price, not workloads."""
+"""Prices, metering, the ledger, budgets, payments and invoices. It knows stretches of use at a price, not workloads."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from django.conf import settings
 from django.db.models import QuerySet
 
-from billing import queries
 from billing.models import UsageRecord
+from billing.queries import usage as queries
 from gpuaas.common import paging
 from gpuaas.common.money import as_decimal
 from gpuaas.protocol import billing as wire

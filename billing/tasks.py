@@ -1,11 +1,28 @@
 from celery import shared_task
 
-from billing.operations import funds, usage
+from billing.operations import budgets, closing, commitments, funds, grants, reminders, usage
+from gpuaas.common import hints
 from tenants.access import all_tenants
 
 
 @shared_task
 def meter() -> None:
     with all_tenants():
+        commitments.advance_commitments()
+        grants.expire_grants()
         usage.post_finished_hours()
-        funds.report_empty_funds()
+        funds.watch_funds()
+        budgets.watch_budgets()
+
+
+@shared_task
+def close_months() -> None:
+    with all_tenants():
+        if closing.continue_closing():
+            hints.wake("billing.tasks.close_months")
+
+
+@shared_task
+def remind() -> None:
+    with all_tenants():
+        reminders.remind_of_overdue_invoices()

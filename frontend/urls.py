@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from frontend.accounts.urls import urlpatterns as account_patterns
 from frontend.pages import audit, deploy, home, keys, members, overview, queue, reference, usage, workloads
@@ -31,4 +31,8 @@ urlpatterns = [
     path("operator/catalog", catalog.catalog, name="operator_catalog"),
     path("operator/settings", settings.settings, name="operator_settings"),
     path("operator/audit", audit.whole_audit_log, name="operator_audit"),
+    path("", include("frontend.pages.cards")),
+    path("", include("frontend.pages.downloads")),
+    path("", include("frontend.pages.billing.urls")),
+    path("", include("frontend.pages.finance.urls")),
 ]

@@ -12,12 +12,13 @@ from tenants.models import ApiKey, Member, Tenant, User
 _EVERY_ROLE = {Scope.BILLING_READ, Scope.MEMBERS_READ, Scope.KEYS_READ, Scope.KEYS_WRITE, Scope.ACCOUNT_WRITE}
 _MEMBER = _EVERY_ROLE | {Scope.WORKLOADS_READ, Scope.WORKLOADS_WRITE}
 ROLE_SCOPES: dict[str, frozenset[Scope]] = {
-    Role.ADMIN: frozenset(_MEMBER | {Scope.MEMBERS_WRITE, Scope.AUDIT_READ}),
+    Role.ADMIN: frozenset(_MEMBER | {Scope.MEMBERS_WRITE, Scope.AUDIT_READ, Scope.BILLING_WRITE, Scope.BUDGETS_WRITE}),
     Role.MEMBER: frozenset(_MEMBER),
-    Role.BILLING: frozenset(_EVERY_ROLE),
+    Role.BILLING: frozenset(_EVERY_ROLE | {Scope.BILLING_WRITE}),
     Role.VIEWER: frozenset(_EVERY_ROLE | {Scope.WORKLOADS_READ}),
 }
-OPERATOR_SCOPES = frozenset({Scope.OPERATOR_READ, Scope.OPERATOR_WRITE})
+FINANCE_SCOPES = frozenset({Scope.FINANCE_READ, Scope.FINANCE_WRITE})
+OPERATOR_SCOPES = FINANCE_SCOPES | {Scope.OPERATOR_READ, Scope.OPERATOR_WRITE}
 
 
 def only(tenant: Tenant) -> AbstractContextManager[None]:
@@ -67,7 +68,8 @@ class Actor:
         if self.member:
             held = ROLE_SCOPES[self.member.role]
         else:
-            held = frozenset({Scope.ACCOUNT_WRITE, *(OPERATOR_SCOPES if self.user.is_operator else ())})
+            staff = OPERATOR_SCOPES if self.user.is_operator else FINANCE_SCOPES if self.user.is_finance else ()
+            held = frozenset({Scope.ACCOUNT_WRITE, *staff})
         return frozenset(scope for scope in held if self.key is None or scope in self.key.scopes)
 
     def require(self, scope: Scope) -> None:
@@ -75,6 +77,8 @@ class Actor:
             return
         if scope in Actor(self.user, self.member).scopes:
             raise Forbidden(f"This API key lacks the scope {scope}. Make a key that has it.", code="missing_scope")
+        if scope in FINANCE_SCOPES:
+            raise Forbidden("Only the platform's finance staff or an operator can do this, with a key of no tenant.")
         if scope in OPERATOR_SCOPES:
             raise Forbidden("Only an operator can do this, with an operator's key.")
         raise Forbidden(f"The {self.membership.role} role lacks {scope}. An admin of {self.tenant.name} can change it.")

@@ -13,6 +13,7 @@ class User(AbstractBaseUser):
     id = id_field("usr")
     email = models.EmailField(unique=True)
     is_operator = models.BooleanField(default=False)
+    is_finance = models.BooleanField(default=False)  # sees every tenant's money, and nobody's workloads
     created_at = models.DateTimeField(default=clock.now)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
@@ -75,6 +76,7 @@ class Guarantee(TenantOwned):
     pool = models.CharField()
     gpu_type = models.CharField(default="")  # empty: any
     gpu_milli = models.PositiveIntegerField()
+    committed_milli = models.PositiveIntegerField(default=0)  # the part of it that the tenant has bought
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "pool", "gpu_type"], name="guarantee_once")]

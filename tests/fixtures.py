@@ -12,6 +12,7 @@ def django_db_setup(django_db_setup, django_db_blocker):
     """Tests that commit are cleaned up after with TRUNCATE, which the ledger and the audit log would refuse."""
     with django_db_blocker.unblock(), connection.cursor() as cursor:
         cursor.execute("ALTER TABLE billing_transfer DISABLE TRIGGER ledger_never_emptied")
+        cursor.execute("ALTER TABLE billing_document DISABLE TRIGGER documents_never_emptied")
         cursor.execute("ALTER TABLE tenants_auditentry DISABLE TRIGGER audit_never_emptied")
 
 

@@ -5,6 +5,10 @@ CREATE TRIGGER ledger_append_only BEFORE UPDATE OR DELETE ON billing_transfer
     FOR EACH ROW EXECUTE FUNCTION refuse_change();
 CREATE TRIGGER ledger_never_emptied BEFORE TRUNCATE ON billing_transfer EXECUTE FUNCTION refuse_change();
 
+CREATE TRIGGER documents_append_only BEFORE UPDATE OR DELETE ON billing_document
+    FOR EACH ROW EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER documents_never_emptied BEFORE TRUNCATE ON billing_document EXECUTE FUNCTION refuse_change();
+
 -- Once per statement, and in one order, so that bulk postings are quick and cannot deadlock with each other.
 CREATE FUNCTION keep_balances() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -24,6 +28,8 @@ BACKWARD = """
 DROP FUNCTION keep_balances CASCADE;
 DROP TRIGGER ledger_append_only ON billing_transfer;
 DROP TRIGGER ledger_never_emptied ON billing_transfer;
+DROP TRIGGER documents_append_only ON billing_document;
+DROP TRIGGER documents_never_emptied ON billing_document;
 """
 
 

@@ -1,45 +1,40 @@
-"""Who may spend."""
+"""Watches the funds of whoever is spending: warns as they run low, and says when they have run out."""
 
-from django.db import transaction
+from collections.abc import Iterator
+from datetime import timedelta
 
-from billing import queries
-from billing.models import Book, Transfer, UsageRecord
-from gpuaas.common import hints, live, outbox
-from gpuaas.common.errors import Invalid, Unfunded
+from billing.operations.notices import News, tell
+from billing.queries.balances import balances, is_funded, spending_tenants
+from gpuaas.common import clock, outbox
 from gpuaas.common.money import format_money
-from gpuaas.protocol.billing import Grant
-from tenants import audit
-from tenants.access import Actor
-from tenants.models import Tenant
+from gpuaas.protocol.billing import Balance, Mode
 
 FUNDS_RAN_OUT = "funds_ran_out"
+_WARNINGS = {"an hour": timedelta(hours=1), "a day": timedelta(days=1)}
 
 
-@transaction.atomic
-def grant_credit(tenant: Tenant, grant: Grant, *, actor: Actor) -> Transfer:
-    if grant.amount_micros == 0:
-        raise Invalid({"amount_micros": "Must not be zero."})
-    giving = grant.amount_micros > 0
-    transfer = Transfer.objects.create(
-        tenant=tenant,
-        kind="grant" if giving else "correction",
-        debit=Book.GRANTS if giving else Book.FUNDS,
-        credit=Book.FUNDS if giving else Book.GRANTS,
-        amount_micros=abs(grant.amount_micros),
-        memo=grant.memo,
-    )
-    audit.record(actor, "credit.grant", tenant.slug, tenant=tenant, **grant.model_dump())
-    hints.push(live.news(live.tenant_group(tenant.pk), "balance"), live.news(live.OPERATORS, "balance"))
-    return transfer
+def watch_funds() -> None:
+    found = balances(spending_tenants())
+    for tenant_id, balance in found.items():
+        if not is_funded(balance):
+            outbox.record(FUNDS_RAN_OUT, tenant_id)
+    tell(news for tenant_id, balance in found.items() for news in _warning(tenant_id, balance))
 
 
-def require_funds(tenant: Tenant) -> None:
-    balance_micros = queries.balance(tenant).balance_micros
-    if balance_micros <= 0:
-        raise Unfunded(f"{tenant.name} has a balance of {format_money(balance_micros)}. Ask the operator for credit.")
+def tell_of_stop(tenant_id: str) -> None:
+    text = "Funds ran out, so your workloads are being stopped. Their files are kept: add funds, then start them."
+    tell([News(tenant_id, "no_funds", f"{clock.now():%Y-%m-%dT%H}", "funds ran out", text)])
 
 
-def report_empty_funds() -> None:
-    spending = set(UsageRecord.objects.filter(ended_at=None).values_list("tenant", flat=True).distinct())
-    for tenant_id in spending - queries.funded(spending):
-        outbox.record(FUNDS_RAN_OUT, tenant_id)
+def _warning(tenant_id: str, balance: Balance) -> Iterator[News]:
+    """The more urgent one that applies. Each is given once a day at most."""
+    if balance.runs_out_at and balance.spendable_micros and balance.spendable_micros > 0:
+        now = clock.now()
+        if within := next((words for words, time in _WARNINGS.items() if balance.runs_out_at - now < time), None):
+            what = "your credit limit" if balance.mode == Mode.POSTPAID else "your funds"
+            text = (
+                f"{format_money(balance.spendable_micros)} of {what} is left. At "
+                f"{format_money(balance.burn_micros_per_hour)} an hour it lasts until "
+                f"{balance.runs_out_at:%Y-%m-%d %H:%M} UTC, when your workloads will be stopped."
+            )
+            yield News(tenant_id, "low_funds", f"{now.date()}:{within}", f"funds run out within {within}", text)

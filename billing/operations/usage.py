@@ -1,21 +1,26 @@
-"""Metering. Provisioning reports when use begins and ends; this posts what it cost."""
+"""Metering. Whoever has something to bill reports when its use begins and ends; this posts what it cost."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import F, QuerySet
 
-from billing.models import Book, Transfer, UsageRecord
+from billing.models import Commitment, Customer, Meter, UsageRecord
+from billing.operations import posting
+from billing.operations.ledger import lock_customer, lock_customers
 from gpuaas.common import clock, hints, live
+from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 
 # An hour is posted this long after it ends, by when most nodes have reported what ended inside it.
 _SETTLING = timedelta(minutes=2)
-_BATCH = 1000
+_BATCH = 1000  # records in a transaction: their tenants' launches and exits wait for it
 
 
 @dataclass(frozen=True)
 class Use:
+    """Anything that is priced by the unit and the hour. Only `Meter.GPU` can be covered by a commitment."""
+
     reference: str
     tenant_id: str
     workload_id: str
@@ -27,63 +32,83 @@ class Use:
     gpu_type: str
     gpu_milli: int
     units: int
+    list_price_micros_per_hour: int
     price_micros_per_hour: int
+    preemptible: bool = False
+    meter: str = Meter.GPU
+    unit: str = "GPU"
 
 
+@transaction.atomic
 def open_usage(use: Use, *, at: datetime) -> None:
-    UsageRecord.objects.create(**asdict(use), started_at=at, posted_until=at)
+    customer = lock_customer(use.tenant_id)
+    cost_centre = use.labels.get(COST_CENTRE_LABEL, "")
+    record = UsageRecord.objects.create(**asdict(use), cost_centre=cost_centre, started_at=at, posted_until=at)
+    _restate_juniors(record, customer, since=at)
     _announce(use.tenant_id)
 
 
+@transaction.atomic
 def cap_usage(reference: str, *, until: datetime | None) -> None:
     """Nothing after `until` is billed. None lifts the cap."""
-    UsageRecord.objects.filter(reference=reference, ended_at=None).update(billable_until=until)
+    if found := _lock_open(reference):
+        record, customer = found
+        caps, record.billable_until = (record.billable_until, until), until
+        record.save(update_fields=["billable_until"])
+        _restate_juniors(record, customer, since=min(filter(None, caps), default=clock.now()))
 
 
 @transaction.atomic
 def close_usage(reference: str, *, at: datetime) -> None:
     """Does nothing when no use is open. An end that is reported late undoes whatever was posted beyond it."""
-    record = UsageRecord.objects.select_for_update().filter(reference=reference, ended_at=None).first()
-    if record:
+    if found := _lock_open(reference):
+        record, customer = found
         record.ended_at = record.billed_until(at)
-        _post([record], until=record.ended_at)
+        posting.post([record], {customer.pk: customer}, until=record.ended_at)
+        _restate_juniors(record, customer, since=record.ended_at)
         _announce(record.tenant_id)
 
 
 def lock_usage(references: list[str]) -> None:
-    """For closing several in one transaction: like metering, it must lock all records before any account."""
-    list(UsageRecord.objects.select_for_update().filter(reference__in=references, ended_at=None).order_by("pk"))
+    """For capping or closing several tenants' use in one transaction, which must lock them in order."""
+    lock_customers(set(_open().filter(reference__in=references).values_list("tenant", flat=True)))
+
+
+def post_open_use(customer: Customer, *, until: datetime) -> None:
+    """The customer is locked."""
+    posting.post(list(_open().filter(tenant=customer.pk)), {customer.pk: customer}, until=until)
 
 
 def post_finished_hours() -> None:
     """However often it runs, it adds one transfer per open record per hour at most."""
     hour = (clock.now() - _SETTLING).replace(minute=0, second=0, microsecond=0)
-    due = UsageRecord.objects.filter(ended_at=None, posted_until__lt=hour)
-    ids = list(due.order_by("tenant", "pk").values_list("pk", flat=True))
-    for first in range(0, len(ids), _BATCH):
+    due = _open().filter(posted_until__lt=hour).exclude(billable_until=F("posted_until"))
+    owners = list(due.order_by("tenant", "pk").values_list("pk", "tenant"))
+    for first in range(0, len(owners), _BATCH):
+        batch = dict(owners[first : first + _BATCH])
         with transaction.atomic():
-            _post(list(due.select_for_update(skip_locked=True).filter(pk__in=ids[first : first + _BATCH])), until=hour)
+            customers = lock_customers(set(batch.values()))
+            posting.post(list(due.filter(pk__in=batch)), customers, until=hour)
 
 
-def _post(records: list[UsageRecord], *, until: datetime) -> None:
-    Transfer.objects.bulk_create(_differences(records, until))
-    for record in records:
-        record.posted_micros, record.posted_until = record.cost_micros_at(until), record.billed_until(until)
-    UsageRecord.objects.bulk_update(records, ["posted_micros", "posted_until", "ended_at"])
+def _open() -> QuerySet[UsageRecord]:
+    return UsageRecord.objects.filter(ended_at=None)
 
 
-def _differences(records: list[UsageRecord], until: datetime) -> Iterable[Transfer]:
-    for record in records:
-        if owed := record.cost_micros_at(until) - record.posted_micros:
-            yield Transfer(
-                tenant_id=record.tenant_id,
-                kind="usage" if owed > 0 else "correction",
-                debit=Book.FUNDS if owed > 0 else Book.REVENUE,
-                credit=Book.REVENUE if owed > 0 else Book.FUNDS,
-                amount_micros=abs(owed),
-                usage=record,
-                memo=record.workload_name,
-            )
+def _lock_open(reference: str) -> tuple[UsageRecord, Customer] | None:
+    rows = _open().filter(reference=reference)
+    if (tenant_id := rows.values_list("tenant", flat=True).first()) is None:
+        return None
+    customer = lock_customer(tenant_id)
+    return (record, customer) if (record := rows.first()) else None
+
+
+def _restate_juniors(record: UsageRecord, customer: Customer, *, since: datetime) -> None:
+    """News of the past changes what a commitment had left for later runs. Open ones catch up at their next posting."""
+    alike = {"tenant": record.tenant_id, "gpu_type": record.gpu_type}
+    if record.meter == Meter.GPU and Commitment.objects.filter(**alike, ends_at__gt=since).exists():
+        later = UsageRecord.objects.filter(**alike, meter=Meter.GPU, started_at__gte=record.started_at)
+        posting.post(list(later.filter(ended_at__gt=since)), {customer.pk: customer}, until=since)
 
 
 def _announce(tenant_id: str) -> None:

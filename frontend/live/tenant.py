@@ -1,4 +1,4 @@
-from billing.queries import balance
+from billing.queries.balances import balance
 from frontend.live.consumer import Message, PageConsumer
 from gpuaas.common import live
 from gpuaas.protocol.tenants import Scope

@@ -13,7 +13,7 @@ from tenants.access import Actor
 
 def offers_on_sale() -> list[Offer]:
     """The cheapest first."""
-    return describe_offers(published_offers().order_by("price_micros_per_hour", "pk"))
+    return describe_offers(published_offers().order_by("list_price_micros_per_hour", "pk"))
 
 
 def usual_offer(offers: list[Offer], wanted: str | None = None) -> Offer | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 from django.urls import reverse
 
-from billing.queries import balance
+from billing.queries.balances import balance
 from gpuaas.protocol.tenants import Scope
 from tenants import queries
 from tenants.access import ROLE_SCOPES, Actor

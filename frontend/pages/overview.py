@@ -1,8 +1,11 @@
 from django.http import HttpRequest
 
-from billing.queries import balance, spend_by_day
+from billing import months
+from billing.queries.balances import balance
+from billing.queries.spending import spend_by_day
 from frontend.pages.declare import Page, page
 from frontend.pages.deploy import offers_on_sale, usual_offer
+from gpuaas.common import clock
 from gpuaas.protocol.billing import Balance
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import WorkloadFilter
@@ -24,7 +27,8 @@ def _runway_ms(funds: Balance) -> int | None:
 
 @page(Scope.BILLING_READ)
 def overview(request: HttpRequest, actor: Actor) -> Page:
-    funds, spend = balance(actor.tenant), list(spend_by_day(30).values())
+    funds = balance(actor.tenant)
+    spend = list(spend_by_day(actor.tenant, clock.now().date() - 29 * months.DAY).values())
     context: dict[str, object] = {
         "balance": funds,
         "runway_ms": _runway_ms(funds),

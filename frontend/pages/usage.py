@@ -3,9 +3,14 @@ from datetime import date
 
 from django.http import HttpRequest, HttpResponseBase
 
-from billing import api, queries
+from billing import months
+from billing.api import account as api
+from billing.queries import usage as queries
+from billing.queries.ledger import tenants_own_entries
+from billing.queries.spending import spend_by_day
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
+from gpuaas.common import clock
 from gpuaas.protocol.billing import UsageFilter
 from gpuaas.protocol.tenants import Scope
 from tenants.access import Actor
@@ -27,8 +32,8 @@ def _axis_top(micros: int) -> int:
     return max(_LOWEST_TOP_MICROS, next(step * each for each in (1, 2, 4, 6, 8, 10) if step * each >= micros))
 
 
-def _spend_context() -> dict[str, object]:
-    spend = queries.spend_by_day(_DAYS)
+def _spend_context(actor: Actor) -> dict[str, object]:
+    spend = spend_by_day(actor.tenant, clock.now().date() - (_DAYS - 1) * months.DAY)
     top = _axis_top(max(spend.values()))
     bars = [Bar(day, micros, max(1, round(100 * micros / top, 1)) if micros else 0) for day, micros in spend.items()]
     return {
@@ -43,13 +48,13 @@ def _spend_context() -> dict[str, object]:
 @page(Scope.BILLING_READ)
 def usage(request: HttpRequest, actor: Actor) -> Page:
     records = listing(request, queries.usage(UsageFilter()), queries.describe_usage)
-    return Page("tenant/usage.html", {"records": records, **_spend_context()})
+    return Page("tenant/usage.html", {"records": records, **_spend_context(actor)})
 
 
 @page(Scope.BILLING_READ)
 def ledger(request: HttpRequest, actor: Actor) -> Page:
-    transfers = listing(request, queries.ledger().select_related("usage"))
-    return Page("tenant/usage.html", {"transfers": transfers, **_spend_context()})
+    transfers = listing(request, tenants_own_entries().select_related("usage"))
+    return Page("tenant/usage.html", {"transfers": transfers, **_spend_context(actor)})
 
 
 @page(Scope.BILLING_READ)

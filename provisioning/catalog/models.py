@@ -22,7 +22,7 @@ class OfferState(StrEnum):
 
 
 class Offer(models.Model):
-    """Sizes and the price are for one unit. An offer is withdrawn, never deleted: usage records name it."""
+    """Sizes are for one unit. An offer is withdrawn, never deleted: it is the SKU that prices and usage name."""
 
     id = models.CharField(primary_key=True)
     name = models.CharField()
@@ -32,8 +32,9 @@ class Offer(models.Model):
     cpu_milli = models.PositiveIntegerField()
     memory_mib = models.PositiveIntegerField()
     disk_mib = models.PositiveIntegerField()
-    price_micros_per_hour = models.PositiveBigIntegerField(null=True)
     state = models.CharField()
+
+    list_price_micros_per_hour: int | None  # billing's, as `queries.offers` brings it along
 
     def shape(self, units: int, nodes: int = 1) -> Shape:
         sizes = (units * each for each in (self.cpu_milli, self.memory_mib, self.disk_mib))

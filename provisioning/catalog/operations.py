@@ -1,9 +1,11 @@
 from django.db import transaction
 from django.utils.text import slugify
 
+from billing.operations.prices import set_price
 from gpuaas.common.errors import Conflict, Invalid, find, named
 from gpuaas.protocol import catalog as wire
 from gpuaas.protocol.node import Gpu, Inventory
+from gpuaas.protocol.prices import PriceDraft
 from provisioning.catalog import queries
 from provisioning.catalog.models import GpuType, Offer, OfferState, Template
 from tenants import audit, editing
@@ -22,21 +24,27 @@ def change_gpu_type(type_id: str, change: wire.GpuTypeChange, *, actor: Actor) -
     return editing.change(queries.gpu_types(), type_id, fields, action="gpu_type.change", actor=actor)
 
 
+@transaction.atomic
 def create_offer(draft: wire.OfferDraft, *, actor: Actor) -> Offer:
-    fields = draft.model_dump(exclude={"gpu_type", "published"})
+    fields = draft.model_dump(exclude={"gpu_type", "published", "price_micros_per_hour"})
     fields["gpu_type_id"] = named(queries.gpu_types(), "gpu_type", draft.gpu_type).pk
     fields["state"] = OfferState.PUBLISHED if draft.published else OfferState.WITHDRAWN
-    return editing.create(queries.offers(), fields, action="offer.create", actor=actor)
+    editing.create(queries.offers(), fields, action="offer.create", actor=actor)
+    set_price(draft.id, PriceDraft(price_micros_per_hour=draft.price_micros_per_hour), actor=actor)
+    return queries.offers().get(pk=draft.id)
 
 
 @transaction.atomic
 def change_offer(offer_id: str, change: wire.OfferChange, *, actor: Actor) -> Offer:
     """Workloads that are queued or running keep the size and price that they were launched with."""
-    fields = change.model_dump(exclude_none=True, exclude={"published"})
+    fields = change.model_dump(exclude_none=True, exclude={"published", "price_micros_per_hour"})
     if change.published is not None:
         fields["state"] = OfferState.PUBLISHED if change.published else OfferState.WITHDRAWN
     offer = editing.change(queries.offers(), offer_id, fields, action="offer.change", actor=actor)
-    if offer.price_micros_per_hour is None and offer.state != OfferState.PROPOSED:
+    if change.price_micros_per_hour is not None and change.price_micros_per_hour != offer.list_price_micros_per_hour:
+        price = set_price(offer_id, PriceDraft(price_micros_per_hour=change.price_micros_per_hour), actor=actor)
+        offer.list_price_micros_per_hour = price.price_micros_per_hour
+    if offer.list_price_micros_per_hour is None and offer.state != OfferState.PROPOSED:
         raise Invalid({"price_micros_per_hour": "A proposed offer needs a price first."})
     return offer
 

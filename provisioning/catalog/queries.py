@@ -1,5 +1,6 @@
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet
 
+from billing.queries.prices import list_price_now
 from provisioning.catalog.models import GpuType, Offer, OfferState, Template
 
 
@@ -8,7 +9,8 @@ def gpu_types() -> QuerySet[GpuType]:
 
 
 def offers() -> QuerySet[Offer]:
-    return Offer.objects.select_related("gpu_type").order_by("pk")
+    price = {"list_price_micros_per_hour": list_price_now(OuterRef("pk"))}
+    return Offer.objects.annotate(**price).select_related("gpu_type").order_by("pk")
 
 
 def published_offers() -> QuerySet[Offer]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from billing.queries import prices
+from gpuaas.common import clock
 from gpuaas.protocol import catalog as wire
 from gpuaas.scheduler.model import WHOLE, Shape
 from provisioning.catalog.models import Offer
@@ -46,7 +48,10 @@ class Availability:
 
 def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:
     """For the tenant whose scope is open, if one is."""
-    availability = Availability(tenant_in_scope())
+    offers, tenant = list(offers), tenant_in_scope()
+    availability, skus = Availability(tenant), [offer.pk for offer in offers]
+    percents = prices.discount_percents(tenant.pk, skus, clock.now()) if tenant else {}
+    coming = prices.next_prices(skus)
     devices = Device.objects.filter(node__simulated=True, node__removed=False).order_by()
     simulated = set(devices.values_list("gpu_type", flat=True).distinct())
     return [
@@ -54,6 +59,9 @@ def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:
             {
                 **vars(offer),
                 "gpu_type": offer.gpu_type_id,
+                "price_micros_per_hour": offer.list_price_micros_per_hour
+                and prices.discounted(offer.list_price_micros_per_hour, percents.get(offer.pk, 0)),
+                "next_price": coming.get(offer.pk),
                 "gpu_memory_mib": offer.gpu_type.memory_mib * offer.gpu_milli // WHOLE,
                 "available": availability.free_units(offer.shape(1)),
                 "most_per_node": availability.most_per_node(offer.shape(1)),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from django.db import transaction
 
-from billing.queries import funded
+from billing.queries.balances import funded
 from gpuaas.protocol.workloads import State
 from gpuaas.scheduler import model as pure
 from gpuaas.scheduler.decisions import Plan, Wait

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from billing.queries import balances
+from billing.queries.balances import balances
 from gpuaas.protocol import tenants as wire
 from gpuaas.scheduler.model import ANY, WHOLE
 from provisioning.scheduling.quotas import used_milli

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from django.db.models import QuerySet, Sum
 
-from billing.queries import funded
+from billing.queries.balances import funded
 from gpuaas.scheduler.books import Books
 from gpuaas.scheduler.model import ANY, EACH_USER, Quota, user_key
 from provisioning.fleet.queries import nodes

@@ -4,7 +4,6 @@ import math
 
 from django.conf import settings
 
-from billing.operations.funds import require_funds
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import Quote, Range, TimeRange
 from gpuaas.scheduler.outlook import remaining_range_s
@@ -14,6 +13,7 @@ from provisioning.scheduling.leftovers import assume_starts, stored_form
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
 from provisioning.workloads.admission import draft_workload
 from provisioning.workloads.expectations import expected_start
+from provisioning.workloads.funding import require_funds
 from provisioning.workloads.models import Workload
 from provisioning.workloads.waits import explain_wait
 from tenants.access import Actor, all_tenants
@@ -24,7 +24,7 @@ _HOUR_S = 3600
 def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
     """Plans the pool as if the workload had joined its queue. It refuses whatever a launch would."""
     workload = draft_workload(spec, actor=actor)
-    require_funds(actor.tenant)
+    require_funds(workload)
     with all_tenants():
         scene = read_scene(workload.pool, [workload])
     wait = assume_starts(scene, plan(scene.snapshot, scene.now_s, scene.policy)).get(workload.pk)

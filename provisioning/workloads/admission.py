@@ -12,7 +12,7 @@ from provisioning.catalog.queries import published_offers, templates
 from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import pools
 from provisioning.scheduling.availability import Availability
-from provisioning.workloads import feasibility, terms
+from provisioning.workloads import feasibility, funding, terms
 from provisioning.workloads.models import Workload
 from tenants.access import Actor
 from tenants.models import Tenant
@@ -35,12 +35,12 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
         command=template.command if spec.command is None else spec.command,
         env=env,
         env_names=sorted(env),
-        labels=spec.labels,
         nodes=spec.nodes,
         resumable=spec.resumable,
         priority=spec.priority,
         deadline=spec.deadline,
     )
+    workload.labels = funding.labels_for(workload, spec.labels, spec.cost_centre)
     _check_program(workload)
     _check_wishes(spec)
     offer_ids = [spec.offer] if spec.offer else _offers_by_merit(spec, actor.tenant)
@@ -54,7 +54,7 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
 
 def _offers_by_merit(spec: WorkloadSpec, tenant: Tenant) -> list[str]:
     """Those with room now come first, and of those the cheapest."""
-    offers = list(published_offers().order_by("price_micros_per_hour", "pk"))
+    offers = list(published_offers().order_by("list_price_micros_per_hour", "pk"))
     if not offers:
         raise Invalid({"offer": "The operator has published no offer yet."})
     availability = Availability(tenant)

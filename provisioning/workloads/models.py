@@ -43,6 +43,7 @@ class Workload(TenantOwned):
     cpu_milli = models.PositiveBigIntegerField()
     memory_mib = models.PositiveBigIntegerField()
     disk_mib = models.PositiveBigIntegerField()
+    list_price_micros_per_hour = models.PositiveBigIntegerField(default=0)
     price_micros_per_hour = models.PositiveBigIntegerField()
     priced_at = models.DateTimeField()
 

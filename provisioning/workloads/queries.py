@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from django.db.models import Prefetch, QuerySet
 
-from billing.queries import costs
+from billing.queries.usage import costs
 from gpuaas.common.errors import Forbidden, find
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.workloads import FINAL

@@ -8,7 +8,7 @@ from tenants.access import all_tenants
 @shared_task
 def sweep() -> None:
     with all_tenants():
-        sweeps.stop_unfunded_tenants()
+        sweeps.stop_what_cannot_be_paid()
         sweeps.stop_slow_starts()
         sweeps.stop_runs_out_of_time()
         sweeps.end_unconfirmed_stops()

@@ -1,5 +1,8 @@
 """What a workload is promised at each launch or start: its size, its price, and for how long it may run."""
 
+from datetime import datetime
+
+from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid, named
 from gpuaas.protocol.spec import WorkloadSpec
@@ -38,14 +41,16 @@ def renew(workload: Workload) -> None:
     """Today's price, and today's bounds on its run time."""
     wanted_s = workload.max_run_s or workload.tenant.default_run_s or workload.pool.default_run_s
     workload.max_run_s = min(filter(None, [wanted_s, _most_run_s(workload)]), default=None)
-    workload.price_micros_per_hour, workload.priced_at = price_today(workload), clock.now()
+    take_price(workload, clock.now())
 
 
-def price_today(workload: Workload) -> int:
-    list_price = workload.offer.price_micros_per_hour
+def take_price(workload: Workload, at: datetime) -> None:
+    list_price = prices.list_price(workload.offer_id, at)
     assert list_price is not None, "only a proposed offer has no price"
-    discount_percent = workload.pool.preemptible_discount_percent if workload.preemptible else 0
-    return list_price * (100 - discount_percent) // 100
+    tenant_percent = prices.discount_percents(workload.tenant_id, [workload.offer_id], at)[workload.offer_id]
+    preemptible_percent = workload.pool.preemptible_discount_percent if workload.preemptible else 0
+    workload.price_micros_per_hour = prices.discounted(list_price, tenant_percent, preemptible_percent)
+    workload.list_price_micros_per_hour, workload.priced_at = list_price, at
 
 
 def _most_run_s(workload: Workload) -> int | None:

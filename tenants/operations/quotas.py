@@ -23,14 +23,34 @@ def change_quota(tenant: Tenant, change: QuotaChange, *, actor: Actor) -> Tenant
     for name in fields.keys() & {"weight", *_LAUNCH_RULES}:
         setattr(tenant, name, fields[name])
     if change.guarantee_gpus is not None:
-        amount = {"gpu_milli": _milli(change.guarantee_gpus)}
-        Guarantee.objects.update_or_create(amount, tenant=tenant, pool=change.pool, gpu_type=change.gpu_type or "")
+        guarantee = _guarantee(tenant, change.pool, change.gpu_type or "")
+        guarantee.gpu_milli = round(change.guarantee_gpus * 1000)
+        if guarantee.gpu_milli < guarantee.committed_milli:
+            bought = guarantee.committed_milli / 1000
+            raise Invalid({"guarantee_gpus": f"The tenant has bought {bought:g} of these GPUs in commitments."})
+        guarantee.save()
     _check_guarantees(tenant, "limit_gpus" if change.guarantee_gpus is None else "guarantee_gpus")
     check_run_times(tenant.default_run_s, tenant.max_run_s)
     tenant.save()
     audit.record(actor, "quota.change", tenant.slug, tenant=tenant, **{"pool": change.pool, **fields})
-    hints.push(live.news(live.tenant_group(tenant.pk), "quota"), live.news(live.OPERATORS, "quota"))
+    _announce(tenant)
     return tenant
+
+
+@transaction.atomic
+def shift_committed(tenant: Tenant, pool: str, gpu_type: str, *, by_milli: int) -> None:
+    """A commitment adds to the guarantee for its term. Limits that would stand in its way are raised, for good."""
+    tenant = queries.lock_tenant(tenant)
+    guarantee = _guarantee(tenant, pool, gpu_type)
+    guarantee.gpu_milli += by_milli
+    guarantee.committed_milli += by_milli
+    guarantee.save()
+    by_type = _guaranteed_milli(tenant)
+    tenant.limit_milli = max(tenant.limit_milli, sum(by_type.values()))
+    if gpu_type in tenant.type_limits_milli:
+        tenant.type_limits_milli[gpu_type] = max(tenant.type_limits_milli[gpu_type], by_type[gpu_type])
+    tenant.save()
+    _announce(tenant)
 
 
 def check_run_times(default_run_s: int | None, max_run_s: int | None) -> None:
@@ -51,8 +71,20 @@ def _set_limit(tenant: Tenant, gpu_type: str | None, limit_milli: int | None) ->
         tenant.limit_milli = limit_milli
 
 
+def _guarantee(tenant: Tenant, pool: str, gpu_type: str) -> Guarantee:
+    return Guarantee.objects.get_or_create({"gpu_milli": 0}, tenant=tenant, pool=pool, gpu_type=gpu_type)[0]
+
+
+def _guaranteed_milli(tenant: Tenant) -> dict[str, int]:
+    return dict(Guarantee.objects.filter(tenant=tenant).values_list("gpu_type").annotate(Sum("gpu_milli")))
+
+
+def _announce(tenant: Tenant) -> None:
+    hints.push(live.news(live.tenant_group(tenant.pk), "quota"), live.news(live.OPERATORS, "quota"))
+
+
 def _check_guarantees(tenant: Tenant, field: str) -> None:
-    by_type = dict(Guarantee.objects.filter(tenant=tenant).values_list("gpu_type").annotate(Sum("gpu_milli")))
+    by_type = _guaranteed_milli(tenant)
     bounds = [(name, by_type.get(name, 0), limit_milli) for name, limit_milli in tenant.type_limits_milli.items()]
     for unit, guaranteed_milli, limit_milli in [("GPUs", sum(by_type.values()), tenant.limit_milli), *bounds]:
         if guaranteed_milli > limit_milli:

@@ -17,7 +17,7 @@ def spent(api):
 
 
 def entries(api):
-    return [(each["kind"], each["amount_micros"]) for each in reversed(api.list("ledger")) if each["kind"] != "grant"]
+    return [(each["kind"], each["amount_micros"]) for each in reversed(api.list("ledger")) if each["usage_id"]]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -101,7 +101,7 @@ def test_a_tenant_with_no_funds_cannot_launch(cloud, node):
     api = cloud.add_tenant("acme", credit_micros=0)
     problem = api.refusal("POST", "workloads", {"offer": "h100"})
     assert (problem["status"], problem["code"], "$0.00" in problem["detail"]) == (402, "no_funds", True)
-    cloud.operator.post("operator/tenants/acme/credits", amount_micros=1)
+    cloud.operator.post("finance/tenants/acme/credits", amount_micros=1)
     assert api.state(api.launch()) == "queued"
 
 
@@ -131,7 +131,8 @@ def test_the_database_refuses_to_change_the_ledger(acme, change):
         change(Transfer.objects.all())
 
 
-def test_an_outage_of_the_web_server_stops_no_tenant_that_has_funds(cloud, node):
+def test_an_outage_of_the_web_server_stops_no_tenant_that_has_funds(cloud, node, settings):
+    settings.FUNDS_RESERVE_S = 10
     api = cloud.add_tenant("acme", credit_micros=PRICE // 100)
     job, waiting = cloud.run(api, kind="job", command=["true"]), api.launch()
     cloud.pass_time(seconds=10)

@@ -142,7 +142,7 @@ def test_work_is_preemptible_by_the_spec_then_the_tenant_then_the_pool(cloud, ac
 
 def test_the_discount_is_fixed_at_launch_start_and_renewal(cloud, acme):
     instance = cloud.run(acme, preemptible=True)
-    cloud.operator.post("operator/tenants/acme/credits", amount_micros=10**10)
+    cloud.operator.post("finance/tenants/acme/credits", amount_micros=10**10)
     cloud.operator.patch(POOL, preemptible_discount_percent=50)
     assert acme.workload(instance)["price_micros_per_hour"] == PRICE * 70 // 100
     cloud.pass_time(days=31)

@@ -63,7 +63,7 @@ def test_the_applier_rechecks_a_plan(cloud, node, acme, meanwhile):
     elif meanwhile == "user limited":
         cloud.operator.patch("operator/tenants/acme/quota", user_limit_gpus=2)
     elif meanwhile == "funds taken":
-        cloud.operator.post("operator/tenants/acme/credits", amount_micros=-1_000_000_000)
+        cloud.operator.post("finance/tenants/acme/credits", amount_micros=-1_000_000_000)
     else:
         acme.post(f"workloads/{instance}/stop")
         acme.post(f"workloads/{instance}/start", gpus=1)

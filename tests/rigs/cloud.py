@@ -188,7 +188,7 @@ class Cloud:
         self.operator.post("operator/tenants", slug=slug, name=slug.title())
         self.operator.patch(f"operator/tenants/{slug}/quota", **quota)
         if credit_micros:
-            self.operator.post(f"operator/tenants/{slug}/credits", amount_micros=credit_micros)
+            self.operator.post(f"finance/tenants/{slug}/credits", amount_micros=credit_micros)
         return self.add_member(slug, "admin")
 
     def add_member(self, slug, role):

@@ -34,7 +34,7 @@ def test_a_key_holds_for_one_caller_and_one_day(cloud, acme):
 def test_a_refusal_does_not_use_up_the_key(cloud, node):
     api = cloud.add_tenant("acme", credit_micros=0)
     assert api.request("POST", "workloads", SPEC, Idempotency_Key="k").status_code == 402
-    cloud.operator.post("operator/tenants/acme/credits", amount_micros=1)
+    cloud.operator.post("finance/tenants/acme/credits", amount_micros=1)
     assert api.request("POST", "workloads", SPEC, Idempotency_Key="k").status_code == 201
 
 

@@ -47,7 +47,7 @@ def test_a_node_joins_runs_containers_on_their_own_gpus_and_is_removed(install):
     stack, rig, agent, operator, api = install
     [offer] = stack.wait_for(lambda: operator.get("operator/offers").json()["results"], "an offer to be proposed")
     operator.patch(f"operator/offers/{offer['id']}", json={"price_micros_per_hour": 3_600_000, "published": True})
-    operator.post("operator/tenants/acme/credits", json={"amount_micros": 10_000_000})
+    operator.post("finance/tenants/acme/credits", json={"amount_micros": 10_000_000})
 
     def launch(gpus, script):
         spec = {"offer": offer["id"], "gpus": gpus, "image": IMAGE, "command": ["sh", "-c", script], "grace_s": 0}

@@ -1,6 +1,6 @@
 from django.http import HttpRequest
 
-from billing.queries import total_burn_micros_per_hour
+from billing.queries.balances import total_burn_micros_per_hour
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
 from frontend.pages.operator.fleet_map import FleetMap

@@ -1,6 +1,6 @@
 from django.http import HttpRequest
 
-from billing.queries import ledger
+from billing.queries.ledger import ledger
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
 from frontend.pages.members import ROLE_MEANINGS

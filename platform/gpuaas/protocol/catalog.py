@@ -4,15 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gpuaas.protocol.fields import Image, Input, Name, Note, Slug
+from gpuaas.protocol.fields import HourlyPrice, Image, Input, Name, Note, Slug
+from gpuaas.protocol.prices import Price
 from gpuaas.protocol.resource import Resource
 from gpuaas.protocol.spec import Command, Environment, Kind
 
 Mebibytes = Annotated[int, Field(ge=64, le=2**30)]
 Position = Annotated[int, Field(ge=0, le=1_000_000)]
 CpuMilli = Annotated[int, Field(ge=10, le=1_000_000)]
-# At most a million an hour, so that 30 days of the largest workload still fit a 64-bit column.
-Price = Annotated[int, Field(ge=0, le=10**12)]
 
 
 class GpuType(Resource):
@@ -45,7 +44,9 @@ class Offer(Resource):
     cpu_milli: int
     memory_mib: int
     disk_mib: int
-    price_micros_per_hour: int | None = Field(description="Null only while the offer is proposed.")
+    price_micros_per_hour: int | None = Field(description="After the tenant's discount. Null while it is proposed.")
+    list_price_micros_per_hour: int | None
+    next_price: Price | None = Field(description="The next list price, if one is scheduled.")
     state: str = Field(description="`proposed`, `published` or `withdrawn`. Tenants see only published offers.")
     available: int = Field(description="Units that are free now.")
     most_per_node: int = Field(description="The most units that one node can hold.")
@@ -59,7 +60,7 @@ class OfferDraft(Input):
     cpu_milli: CpuMilli
     memory_mib: Mebibytes
     disk_mib: Mebibytes
-    price_micros_per_hour: Price
+    price_micros_per_hour: HourlyPrice
     published: bool = True
 
 
@@ -68,7 +69,7 @@ class OfferChange(Input):
     cpu_milli: CpuMilli | None = None
     memory_mib: Mebibytes | None = None
     disk_mib: Mebibytes | None = None
-    price_micros_per_hour: Price | None = Field(None, description="For launches and starts from now on.")
+    price_micros_per_hour: HourlyPrice | None = Field(None, description="For launches and starts from now on.")
     published: bool | None = None
 
 

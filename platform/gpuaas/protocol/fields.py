@@ -33,6 +33,13 @@ def _one_line(text: str) -> str:
     return text
 
 
+def _lines(text: str) -> str:
+    lines = [line.strip() for line in text.replace("\r\n", "\n").split("\n")]
+    if len(lines) > 8 or any(map(_CONTROL.search, lines)):
+        raise ValueError("must be at most 8 lines, with no control characters such as NUL")
+    return "\n".join(lines)
+
+
 def _matching(pattern: str, meaning: str) -> AfterValidator:
     """Pydantic's own message for a pattern quotes the regular expression, which helps nobody."""
     compiled = re.compile(pattern)
@@ -49,6 +56,14 @@ RunSeconds = Annotated[int, Field(ge=1, le=10 * 365 * 86_400)]
 Argument = Annotated[str, StringConstraints(max_length=65_536), AfterValidator(_without_nul)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_one_line)]
 Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_one_line)]
+Lines = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500), AfterValidator(_lines)]
+Amount = Annotated[int, Field(gt=0, le=MAX_MICROS)]
+# At most a million an hour, so that 30 days of the largest workload still fit a 64-bit column.
+HourlyPrice = Annotated[int, Field(ge=0, le=10**12)]
+Month = Annotated[str, _matching(r"2[0-9]{3}-(0[1-9]|1[0-2])", "a month, such as 2026-11")]
+Country = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_upper=True), _matching("[A-Z]{2}", "two letters, such as DE")
+]
 Slug = Annotated[
     str,
     StringConstraints(max_length=63),

@@ -1,6 +1,6 @@
 """What all replies of the REST API have in common."""
 
-from datetime import UTC
+from datetime import UTC, date
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
@@ -43,3 +43,4 @@ def _this_era(moment: AwareDatetime) -> AwareDatetime:
 
 
 Moment = Annotated[AwareDatetime, AfterValidator(_this_era)]
+Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2999, 12, 31))]

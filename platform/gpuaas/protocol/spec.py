@@ -40,6 +40,7 @@ class WorkloadSpec(Input):
     command: Command | None = Field(None, description="The program and its arguments. No shell reads them.")
     env: Environment = Field({}, description="Stored encrypted. Replies carry only the names.")
     labels: dict[Slug, Note] = Field({}, max_length=16, description="Copied to the workload's usage records.")
+    cost_centre: Slug | None = Field(None, description="One of the tenant's. It is kept as the label `cost-centre`.")
     grace_s: int | None = Field(
         None, ge=0, le=86_400, description="Seconds from SIGTERM to SIGKILL. 30 by default; the operator caps it."
     )

@@ -21,6 +21,8 @@ class Scope(StrEnum):
     WORKLOADS_READ = "workloads:read"
     WORKLOADS_WRITE = "workloads:write"
     BILLING_READ = "billing:read"
+    BILLING_WRITE = "billing:write"
+    BUDGETS_WRITE = "budgets:write"
     MEMBERS_READ = "members:read"
     MEMBERS_WRITE = "members:write"
     AUDIT_READ = "audit:read"
@@ -29,6 +31,8 @@ class Scope(StrEnum):
     ACCOUNT_WRITE = "account:write"
     OPERATOR_READ = "operator:read"
     OPERATOR_WRITE = "operator:write"
+    FINANCE_READ = "finance:read"
+    FINANCE_WRITE = "finance:write"
 
 
 def _in_thousandths(gpus: float) -> float:
@@ -176,7 +180,9 @@ class TenantAccount(Tenant):
     """A tenant as the operator sees it."""
 
     quota: Quota
+    mode: str
     balance_micros: int
+    spendable_micros: int | None
     burn_micros_per_hour: int
 
 

@@ -5,13 +5,10 @@ They are SQL on purpose: they share no code with what they check.
 
 from django.db import connection, transaction
 
+from gpuaas.server import money_rules
+
 _FINAL = "('succeeded', 'failed', 'terminated')"
 _ACTIVE = "('starting', 'running', 'stopping')"
-
-
-def _cost_until(column: str) -> str:
-    return f"div(price_micros_per_hour::numeric * units * extract(epoch FROM {column} - started_at) * 1000, 3600000)"
-
 
 RULES = {
     "No GPU is overbooked.": """
@@ -59,32 +56,16 @@ RULES = {
         FROM workloads_run r FULL JOIN (
             SELECT reference, min(started_at) AS first, sum(ended_at - started_at) AS length,
                    CASE WHEN bool_and(ended_at IS NOT NULL) THEN max(ended_at) END AS last
-            FROM billing_usagerecord GROUP BY reference
+            FROM billing_usagerecord WHERE meter = 'gpu' GROUP BY reference
         ) u ON u.reference = r.id
         WHERE u.first IS DISTINCT FROM r.started_at
            OR (r.started_at IS NOT NULL AND u.last IS DISTINCT FROM r.ended_at)
            OR u.length <> u.last - u.first OR u.last > r.stop_by""",
-    "Each usage record's cost is price × units × time.": f"""
-        SELECT format('%s has %s micros posted', id, posted_micros) FROM billing_usagerecord
-        WHERE posted_micros <> {_cost_until("coalesce(ended_at, posted_until)")}""",
-    "The ledger holds each usage record's cost, once.": """
-        SELECT format('%s has %s micros posted, and %s in the ledger', u.id, u.posted_micros, coalesce(t.net, 0))
-        FROM billing_usagerecord u LEFT JOIN (
-            SELECT usage_id, tenant_id, sum(CASE credit WHEN 'revenue' THEN 1 ELSE -1 END * amount_micros) AS net
-            FROM billing_transfer GROUP BY 1, 2
-        ) t ON (t.usage_id, t.tenant_id) = (u.id, u.tenant_id)
-        WHERE u.posted_micros <> coalesce(t.net, 0)""",
-    "Each account's balance is the sum of its entries.": """
-        SELECT format('%s of %s is %s, and its entries sum to %s', book, tenant_id, balance_micros, net)
-        FROM billing_account FULL JOIN (
-            SELECT tenant_id, book, sum(change) AS net
-            FROM billing_transfer,
-                 LATERAL (VALUES (debit, -amount_micros), (credit, amount_micros)) AS leg (book, change)
-            GROUP BY 1, 2
-        ) AS entries USING (tenant_id, book) WHERE balance_micros IS DISTINCT FROM net""",
+    **money_rules.RULES,
     "The database's own guards are on.": """
         SELECT format('The trigger %s is missing or off', name)
-        FROM unnest(ARRAY['ledger_append_only', 'ledger_keeps_balances', 'audit_append_only', 'no_overbooking']) AS name
+        FROM unnest(ARRAY['ledger_append_only', 'ledger_keeps_balances', 'documents_append_only',
+                          'audit_append_only', 'no_overbooking']) AS name
         WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgname = name AND tgenabled IN ('O', 'A'))""",
     "Keys and tokens are stored only as digests.": """
         SELECT format('A row of %s holds something else', source) FROM (

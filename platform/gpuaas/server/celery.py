@@ -12,6 +12,8 @@ _EVERY_S = {
     "provisioning.workloads.tasks.sweep": 5,
     "provisioning.workloads.tasks.fold_samples": 10,
     "billing.tasks.meter": 5,
+    "billing.tasks.close_months": 30,
+    "billing.tasks.remind": 600,
     "gpuaas.common.tasks.send_mail": 30,
     "gpuaas.common.tasks.forget_replies": 600,
     "gpuaas.server.tasks.forget_sessions": 3600,

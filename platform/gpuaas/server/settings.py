@@ -30,6 +30,7 @@ HEARTBEAT_MS = int(_env("HEARTBEAT_MS", "1000" if DEMO else "2000"))
 SHARE_BEAT_S = 10 if DEMO else 60  # how often each pool's use is remembered, and sampled for the fairness chart
 NODE_LOST_AFTER_S = int(_env("NODE_LOST_AFTER_S", "60"))
 START_DEADLINE_S = int(_env("START_DEADLINE_S", "1800"))
+FUNDS_RESERVE_S = int(_env("FUNDS_RESERVE_S", "60"))
 MAX_BODY_BYTES = 1 << 20
 
 # Django

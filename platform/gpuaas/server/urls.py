@@ -3,16 +3,20 @@ from django.urls import include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from billing import api as billing
+from billing.api import account as billing
+from billing.api import budgets, closing, costs, customers, exports, invoices, reports, seller
+from billing.cards import api as cards
 from frontend import errors
 from gpuaas.common.problems import problem
 from gpuaas.protocol import node
 from gpuaas.server.health import healthz
 from provisioning.agents import views as agents
 from provisioning.catalog import api as catalog
+from provisioning.catalog import pricing_api
 from provisioning.fleet import api as fleet
 from provisioning.scheduling import api as scheduling
 from provisioning.workloads import api as workloads
+from provisioning.workloads import waste_api
 from tenants.api import account, keys, members, operators
 from tenants.rest.views import url_patterns
 
@@ -21,14 +25,27 @@ SECTIONS = [
     catalog.route,
     scheduling.route,
     billing.route,
+    budgets.route,
+    invoices.route,
+    cards.route,
+    costs.route,
+    waste_api.route,
+    exports.route,
     account.route,
     members.route,
     keys.route,
     fleet.route,
     workloads.operator_route,
     catalog.operator_route,
+    pricing_api.route,
     scheduling.operator_route,
     operators.route,
+    customers.route,
+    closing.route,
+    cards.finance_route,
+    reports.route,
+    exports.finance_route,
+    seller.route,
 ]
 
 
@@ -44,6 +61,7 @@ urlpatterns = [
     path(node.JOIN_PATH.lstrip("/"), agents.join),
     path(node.INSTALLER_PATH.lstrip("/"), agents.installer),
     path(node.WHEEL_PATH.lstrip("/"), agents.wheel),
+    path("", include("billing.cards.urls")),
     path("healthz", healthz),
     path("", include("frontend.urls")),
 ]

@@ -21,7 +21,9 @@ def hear_from(node_id: str) -> None:
             return
         node.lost, node.last_seen_at = False, clock.now()
         node.save(update_fields=["lost", "last_seen_at"])
-        for run in lock_runs_on(node):
+        active = lock_runs_on(node)
+        lock_usage([run.pk for run in active])
+        for run in active:
             runs.cap_billing(run)
             states.note(run.workload, f"Node {node.name} is back.")
         link.announce_fleet(node.pool_id)

@@ -116,6 +116,7 @@ def _advance_drain(node: Node) -> None:
         node.save(update_fields=["drain_by"])
         link.announce_fleet(node.pool_id)
     elif node.drain_by <= clock.now():
+        lock_usage([run.pk for run in active])
         for run in active:
             if not run.stop_by:
                 runs.request_stop(run, State.STOPPED, _why_drained(node))

@@ -2,13 +2,13 @@
 
 from django.db import transaction
 
-from billing.operations.funds import require_funds
+from billing.operations.ledger import lock_customer
 from gpuaas.common import clock
 from gpuaas.common.errors import Conflict
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import FINAL, Restart, State
 from provisioning.fleet import link
-from provisioning.workloads import admission, feasibility, queries, terms
+from provisioning.workloads import admission, feasibility, funding, queries, terms
 from provisioning.workloads.models import Workload, Workspace
 from provisioning.workloads.operations import runs, states
 from tenants import audit
@@ -18,7 +18,8 @@ from tenants.access import Actor
 @transaction.atomic
 def launch_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     workload = admission.draft_workload(spec, actor=actor)
-    require_funds(actor.tenant)
+    lock_customer(actor.tenant)
+    funding.require_funds(workload)
     workload.reason = f"Launched by {actor.name}."
     workload.save(force_insert=True)
     states.record([workload])
@@ -65,7 +66,8 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
     terms.renew(workload)
     feasibility.check_could_run(workload)
     feasibility.check_fits_its_nodes(workload)
-    require_funds(actor.tenant)
+    lock_customer(actor.tenant)
+    funding.require_funds(workload)
     workload.queued_at, workload.exit_code = clock.now(), None
     workload.requeued, workload.ran_ms, workload.waited_ms = False, 0, 0
     states.move_to(workload, State.QUEUED, f"Started by {actor.name}.")

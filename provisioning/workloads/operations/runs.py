@@ -112,7 +112,9 @@ def use_of(run: Run) -> Use:
         gpu_type=workload.gpu_type_id,
         gpu_milli=run.gpu_milli,
         units=workload.gpus * workload.nodes,
+        list_price_micros_per_hour=workload.list_price_micros_per_hour,
         price_micros_per_hour=workload.price_micros_per_hour,
+        preemptible=workload.preemptible,
     )
 
 

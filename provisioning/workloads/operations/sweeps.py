@@ -5,17 +5,18 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Min
+from django.db.models import F, Min, QuerySet
 
-from billing.operations.funds import FUNDS_RAN_OUT
+from billing.operations.budgets import BUDGET_SPENT, spent_budget
+from billing.operations.funds import FUNDS_RAN_OUT, tell_of_stop
 from billing.operations.usage import close_usage, open_usage
-from billing.queries import funded
+from billing.queries.balances import funded
 from gpuaas.common import clock, outbox
 from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import uptime
-from provisioning.workloads import feasibility, queries, terms
+from provisioning.workloads import feasibility, funding, queries, terms
 from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import lifecycle, runs, states
 
@@ -54,16 +55,23 @@ def end_unconfirmed_stops() -> None:
                     runs.abandon(run, run.stop_reason, last_known=last_report)
 
 
-def stop_unfunded_tenants() -> None:
-    def stop_all(tenant_id: str) -> None:
-        if funded([tenant_id]):
-            return
-        active = Workload.objects.filter(tenant=tenant_id).exclude(state__in=FINAL)
-        for workload in active.select_for_update(no_key=True).order_by("pk"):
-            lifecycle.cancel(workload, State.STOPPED, "Funds ran out. Its files are kept: add credit, then start it.")
+def stop_what_cannot_be_paid() -> None:
+    def stop(workloads: QuerySet[Workload], reason: str) -> bool:
+        locked = list(workloads.select_for_update(of=("self",), no_key=True).order_by("pk"))
+        return sum(lifecycle.cancel(workload, State.STOPPED, reason) for workload in locked) > 0
+
+    def for_funds(tenant_id: str) -> None:
+        reason = "Funds ran out. Its files are kept: add funds, then start it."
+        if not funded([tenant_id]) and stop(funding.launched(tenant_id), reason):
+            tell_of_stop(tenant_id)
+
+    def for_budget(budget_id: str) -> None:
+        if budget := spent_budget(budget_id):
+            stop(funding.launched_under(budget), f"The budget '{budget.name}' is spent. Its files are kept.")
 
     if uptime.is_caught_up():  # or the balance may be counting runs that have long since exited
-        outbox.deliver(FUNDS_RAN_OUT, stop_all)
+        outbox.deliver(FUNDS_RAN_OUT, for_funds)
+        outbox.deliver(BUDGET_SPENT, for_budget)
 
 
 def stop_hopeless_waits() -> None:
@@ -106,9 +114,9 @@ def _renew_price(workload: Workload) -> None:
     run = queries.active_run(workload)
     if run and run.ranks.filter(node__last_seen_at__lt=lapsed_at).exists():
         return  # it may have ended before then
-    old_price, workload.price_micros_per_hour = workload.price_micros_per_hour, terms.price_today(workload)
-    workload.priced_at = lapsed_at
-    workload.save(update_fields=["price_micros_per_hour", "priced_at"])
+    old_price = workload.price_micros_per_hour
+    terms.take_price(workload, lapsed_at)
+    workload.save(update_fields=["list_price_micros_per_hour", "price_micros_per_hour", "priced_at"])
     if workload.price_micros_per_hour == old_price:
         return
     if run and run.started_at:

@@ -4,11 +4,11 @@ import random
 from contextlib import suppress
 from datetime import timedelta
 
-from billing.operations.funds import grant_credit
-from billing.queries import balance
+from billing.operations.grants import grant_credit
+from billing.queries.balances import balance
 from gpuaas.common import clock
 from gpuaas.common.errors import Refusal
-from gpuaas.protocol.billing import Grant
+from gpuaas.protocol.billing import GrantDraft
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import FINAL, State
 from gpuaas.server.demo import cast
@@ -43,7 +43,7 @@ def _has_rested(job: cast.BackgroundJob, actor: Actor) -> bool:
 def _launch(job: cast.BackgroundJob, actor: Actor) -> None:
     if balance(actor.tenant).balance_micros < _TOP_UP_MICROS:
         operator = Actor(User.objects.get(email=cast.OPERATOR_EMAIL))
-        grant_credit(actor.tenant, Grant(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
+        grant_credit(actor.tenant, GrantDraft(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
     command = cast.program("train", "--steps", str(round(job.typical_s * random.uniform(0.8, 1.2))))
     spec = WorkloadSpec(
         template="demo-job", name=job.name, offer=job.offer, gpus=job.gpus, command=command, preemptible=job.preemptible

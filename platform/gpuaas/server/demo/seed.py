@@ -8,9 +8,9 @@ from django.conf import settings
 from django.db.models import Value
 from django.db.models.functions import Concat
 
-from billing.operations.funds import grant_credit
+from billing.operations.grants import grant_credit
 from gpuaas.common.errors import Refusal
-from gpuaas.protocol.billing import Grant
+from gpuaas.protocol.billing import GrantDraft
 from gpuaas.protocol.catalog import GpuTypeDraft, OfferDraft
 from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
 from gpuaas.server.demo import cast
@@ -102,7 +102,7 @@ def _seed_tenant(slug: str, name: str, guarantee: QuotaChange, *, admin: User, o
     Member.objects.create(tenant=tenant, user=admin, role=Role.ADMIN)
     change_quota(tenant, QuotaChange(limit_gpus=cast.LIMIT_GPUS), actor=operator)
     change_quota(tenant, guarantee, actor=operator)
-    grant_credit(tenant, Grant(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
+    grant_credit(tenant, GrantDraft(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
     return tenant
 
 

@@ -1,0 +1,4 @@
+from tenants.rest.routes import Routes
+
+route = Routes("Exports")
+finance_route = Routes("Finance: exports")

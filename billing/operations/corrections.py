@@ -1,0 +1,74 @@
+"""An issued invoice never changes. A credit note lowers what it charged, and a write-off gives up collecting it."""
+
+from django.db import transaction
+from django.db.models import Sum
+
+from billing import tax
+from billing.models import Book, Document, DocumentKind
+from billing.operations import numbering
+from billing.operations.ledger import announce, book, entry, lock_customer
+from billing.operations.settling import settle
+from billing.queries import documents, drafts
+from gpuaas.common.errors import Conflict, Invalid, find
+from gpuaas.common.money import format_money, require_whole_minor, round_to_minor
+from gpuaas.protocol import invoices as wire
+from tenants import audit
+from tenants.access import Actor
+
+
+@transaction.atomic
+def issue_credit_note(invoice_id: str, draft: wire.CreditNoteDraft, *, actor: Actor) -> Document:
+    """At the invoice's tax rate and to its buyer. What was paid already goes back to the tenant's funds."""
+    invoice = find(documents.invoices(), pk=invoice_id)
+    customer, original = lock_customer(invoice.tenant_id), documents.content_of(invoice)
+    earlier = Document.objects.filter(corrects=invoice).aggregate(
+        total=Sum("total_micros", default=0), tax=Sum("tax_micros", default=0)
+    )
+    net_left = original.net_micros + earlier["total"] - earlier["tax"]
+    net = _at_most(draft.amount_micros, net_left, f"left to credit on {invoice.number}, before tax")
+    # From what remains, so that notes which credit the whole invoice return exactly its tax.
+    tax_to_remain = round_to_minor((net_left - net) * original.tax_rate_ppm, divided_by=tax.MILLION)
+    tax_micros = original.tax_micros + earlier["tax"] - tax_to_remain
+    changes = {
+        "title": "Credit note",
+        "lines": [
+            wire.Line(kind="adjustment", description=draft.reason, amount_micros=-net),
+            *drafts.tax_lines(original.tax_name, original.tax_rate_ppm, -tax_micros),
+        ],
+        "net_micros": -net,
+        "tax_micros": -tax_micros,
+        "total_micros": -net - tax_micros,
+        "rounding_micros": 0,
+        "prepaid_micros": 0,
+        "bank_details": "",
+    }
+    content = original.model_copy(update=changes)
+    note = numbering.issue(customer, DocumentKind.CREDIT_NOTE, content, month=invoice.month, corrects=invoice)
+    about = {"invoice": invoice, "memo": note.number}
+    book(
+        entry(customer.pk, "credit_note", Book.REVENUE, Book.RECEIVABLE, net, **about),
+        entry(customer.pk, "credit_note", Book.TAX, Book.RECEIVABLE, tax_micros, **about),
+    )
+    settle(customer, invoice)
+    audit.record(actor, "invoice.credit", invoice.number, tenant=invoice.tenant, amount_micros=net, reason=draft.reason)
+    return note
+
+
+@transaction.atomic
+def write_off(invoice_id: str, wanted: wire.WriteOff, *, actor: Actor) -> Document:
+    invoice = find(documents.invoices(), pk=invoice_id)
+    customer = lock_customer(invoice.tenant_id)
+    micros = _at_most(wanted.amount_micros, documents.due_micros(invoice), f"due on {invoice.number}")
+    book(entry(customer.pk, "write_off", Book.WRITE_OFFS, Book.RECEIVABLE, micros, invoice=invoice, memo=wanted.reason))
+    audit.record(actor, "invoice.write_off", invoice.number, tenant=invoice.tenant, amount_micros=micros)
+    announce(customer.pk)
+    return invoice
+
+
+def _at_most(wanted: int | None, most: int, what: str) -> int:
+    if most <= 0:
+        raise Conflict(f"Nothing is {what}.", code="wrong_state")
+    if wanted and wanted > most:
+        raise Invalid({"amount_micros": f"Only {format_money(most)} is {what}."})
+    require_whole_minor(wanted or most)
+    return wanted or most

@@ -1,0 +1,132 @@
+"""What a document would say. A preview and the real thing come from the same function."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, F, OuterRef, QuerySet, Sum
+
+from billing import months, tax
+from billing.models import Book, Charge, Customer, Meter, MonthClose
+from billing.queries import parties
+from billing.queries.balances import books
+from billing.queries.documents import invoices
+from billing.queries.ledger import ledger, net_into
+from gpuaas.common import clock
+from gpuaas.common.money import round_to_minor
+from gpuaas.protocol import invoices as wire
+from gpuaas.protocol.billing import Mode
+from tenants.models import Tenant
+
+_ALIKE = ("meter", "sku", "unit", "preemptible", "list_price_micros_per_hour", "price_micros_per_hour")
+
+
+def heading(customer: Customer) -> dict[str, Any]:
+    """What every kind of document takes from its two parties."""
+    return {
+        "seller": parties.as_seller(parties.seller()),
+        "buyer": parties.as_buyer(customer),
+        "currency": settings.CURRENCY,
+        "mode": customer.mode,
+        "order_number": customer.order_number,
+        "simulated": settings.DEMO,
+    }
+
+
+def draft_invoice(customer: Customer, month: str) -> wire.Content:
+    lines = _usage_lines(customer, month)
+    used, exact = sum(line.amount_micros for line in lines), sum(line.use.exact_micros for line in lines if line.use)
+    drawn = ledger().filter(tenant=customer.pk, kind="credit_use", invoice_month=month)
+    exact_credit = net_into(Book.UNBILLED, drawn)
+    if credit := _rounded_credit(exact_credit, exact, used):
+        lines.append(wire.Line(kind="credit", description="Granted credit applied", amount_micros=-credit))
+    net, treatment = used - credit, tax.treatment(customer, tax.rules())
+    tax_micros = round_to_minor(net * treatment.rate_ppm, divided_by=tax.MILLION)
+    internal = customer.mode == Mode.INTERNAL
+    funds = 0 if internal else books([customer.pk])[customer.pk][Book.FUNDS]
+    return wire.Content(
+        **heading(customer),
+        title="Chargeback statement" if internal else "Invoice",
+        lines=[*lines, *tax_lines(treatment.name, treatment.rate_ppm, tax_micros)],
+        net_micros=net,
+        tax_name=treatment.name,
+        tax_rate_ppm=treatment.rate_ppm,
+        tax_micros=tax_micros,
+        total_micros=net + tax_micros,
+        note=treatment.note,
+        rounding_micros=net - (exact - exact_credit),
+        prepaid_micros=max(0, min(funds, net + tax_micros)),
+        bank_details="" if internal else parties.seller().bank_details,
+    )
+
+
+def tax_lines(name: str, rate_ppm: int, micros: int) -> list[wire.Line]:
+    description = f"{name} {rate_ppm / 10_000:g}%"
+    return [wire.Line(kind="tax", description=description, amount_micros=micros)] if rate_ppm else []
+
+
+def months_to_invoice(customer: Customer) -> list[str]:
+    """Oldest first. The last may still be running."""
+    charges = Charge.objects.filter(tenant=customer.pk, invoice_month__gte=customer.open_month)
+    return sorted(charges.values_list("invoice_month", flat=True).distinct())
+
+
+def tenants_to_invoice(month: str) -> QuerySet[Tenant]:
+    charged = Charge.objects.filter(tenant=OuterRef("pk"), invoice_month=month)
+    return Tenant.objects.filter(Exists(charged), ~Exists(invoices().filter(tenant=OuterRef("pk"), month=month)))
+
+
+def describe_draft(tenant: Tenant, month: str) -> wire.Draft:
+    customer = parties.customer_of(tenant)
+    customer.tenant = tenant
+    return wire.Draft(**dict(draft_invoice(customer, month)), tenant=tenant.slug, month=month)
+
+
+def describe_drafts(tenants: Iterable[Any]) -> list[wire.Draft]:
+    """Each tenant is annotated with the `month` that is wanted."""
+    return [describe_draft(tenant, tenant.month) for tenant in tenants]
+
+
+def describe_month(month: str) -> wire.MonthState:
+    closes = list(MonthClose.objects.filter(month__gte=month))
+    if closes:
+        state = "closed" if any(each.finished_at for each in closes) else "closing"
+    else:
+        state = "ended" if months.end(month) <= clock.now() else "running"
+    totals = list(invoices().filter(month=month).values_list("total_micros", flat=True))
+    return wire.MonthState(
+        month=month,
+        state=state,
+        invoices=len(totals),
+        invoiced_micros=sum(totals),
+        tenants_to_invoice=tenants_to_invoice(month).count(),
+    )
+
+
+def _usage_lines(customer: Customer, month: str) -> list[wire.Line]:
+    charges = Charge.objects.filter(tenant=customer.pk, invoice_month=month)
+    groups = charges.values("late_from", **{name: F(f"usage__{name}") for name in _ALIKE}).annotate(
+        unit_ms=Sum(F("elapsed_ms") * F("usage__units")), covered=Sum("covered_ms"), exact_micros=Sum("micros")
+    )
+    uses = [wire.LineUse(**each, covered_ms=each["covered"]) for each in groups.order_by("late_from", *_ALIKE)]
+    return [
+        wire.Line(kind="usage", description=_describe(use), amount_micros=round_to_minor(use.exact_micros), use=use)
+        for use in uses
+    ]
+
+
+def _describe(use: wire.LineUse) -> str:
+    if use.meter == Meter.COMMITMENT:
+        what = f"{use.sku}, commitment"
+    else:
+        what = f"{use.sku}, {'preemptible' if use.preemptible else 'on demand'}"
+    return f"{what} (late, for {months.in_words(use.late_from)})" if use.late_from else what
+
+
+def _rounded_credit(exact_credit: int, exact_use: int, rounded_use: int) -> int:
+    """Rounding must not leave a cent to pay, or to get back, on a month that credit paid for."""
+    if exact_credit == exact_use != 0:
+        return rounded_use
+    return (
+        min(round_to_minor(exact_credit), rounded_use) if 0 < exact_credit < exact_use else round_to_minor(exact_credit)
+    )

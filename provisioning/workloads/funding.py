@@ -1,0 +1,41 @@
+"""Asks billing whether a workload may be launched beside all that its tenant has launched already."""
+
+from django.db.models import F, QuerySet, Sum
+from django.db.models.fields.json import KeyTextTransform
+
+from billing.models import Budget
+from billing.operations.admission import Claim, admit, check_cost_centre
+from gpuaas.protocol.budgets import COST_CENTRE_LABEL
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.workloads.models import Workload
+
+
+def require_funds(workload: Workload) -> None:
+    cost_centre = workload.labels.get(COST_CENTRE_LABEL, "")
+    hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
+    new = Claim(workload.owner.email, cost_centre, workload.total_gpu_milli, hourly_micros)
+    admit(workload.tenant, new, _claims(workload.tenant_id))
+
+
+def labels_for(workload: Workload, labels: dict[str, str], cost_centre: str | None) -> dict[str, str]:
+    """The cost centre may be given as a field or as its label."""
+    cost_centre = cost_centre or labels.get(COST_CENTRE_LABEL)
+    check_cost_centre(workload.tenant, cost_centre)
+    return {**labels, COST_CENTRE_LABEL: cost_centre} if cost_centre else labels
+
+
+def launched(tenant_id: str) -> QuerySet[Workload]:
+    return Workload.objects.filter(tenant=tenant_id).exclude(state__in=sorted(FINAL)).exclude(state=State.STOPPED)
+
+
+def launched_under(budget: Budget) -> QuerySet[Workload]:
+    rows = launched(budget.tenant_id)
+    if budget.member:
+        rows = rows.filter(owner__email=budget.member)
+    return rows.filter(labels__contains={COST_CENTRE_LABEL: budget.cost_centre}) if budget.cost_centre else rows
+
+
+def _claims(tenant_id: str) -> list[Claim]:
+    alike = ("owner__email", KeyTextTransform(COST_CENTRE_LABEL, "labels"), "gpu_milli", "price_micros_per_hour")
+    groups = launched(tenant_id).values_list(*alike).annotate(units=Sum(F("gpus") * F("nodes")))
+    return [Claim(owner, centre or "", milli * units, price * units) for owner, centre, milli, price, units in groups]
