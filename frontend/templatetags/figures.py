@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from billing import months
 from gpuaas.common import clock
 from gpuaas.common.money import as_decimal, format_money
 
@@ -79,6 +80,28 @@ def duration(ms: int) -> str:
         if count or parts:
             parts.append(f"{count:,} {unit}")
     return " ".join(parts[:2]) or "0 s"
+
+
+@register.filter
+def hours(ms: int) -> str:
+    return f"{ms / 3_600_000:,.2f}"
+
+
+@register.filter
+def seconds(ms: int) -> str:
+    """Exactly, since use is billed by the millisecond."""
+    return f"{ms / 1000:,.3f}"
+
+
+@register.filter
+def day(when: date) -> str:
+    """Billing's days are UTC, so this one is not rewritten in the reader's zone."""
+    return f"{when:%b} {when.day}, {when.year}"
+
+
+@register.filter
+def month_name(month: str) -> str:
+    return months.in_words(month)
 
 
 @register.filter

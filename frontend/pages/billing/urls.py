@@ -1,3 +1,12 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from frontend.pages.billing import account, budgets, costs, invoices
+
+urlpatterns = [
+    path("t/<id:slug>/billing", account.billing, name="billing"),
+    path("t/<id:slug>/billing/invoices", invoices.invoices, name="invoices"),
+    path("t/<id:slug>/billing/invoices/<id:invoice_id>", invoices.invoice, name="invoice"),
+    path("t/<id:slug>/billing/invoices/<id:invoice_id>/lines/<id:line>", invoices.invoice_line, name="invoice_line"),
+    path("t/<id:slug>/billing/budgets", budgets.budgets, name="budgets"),
+    path("t/<id:slug>/costs", costs.costs, name="costs"),
+]
