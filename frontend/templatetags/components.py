@@ -8,12 +8,12 @@ from django.utils.safestring import SafeString
 register = template.Library()
 
 _TONES = {
-    "good": {"running", "ready", "published", "active", "succeeded"},
-    "accent": {"provisioning", "starting", "proposed"},
+    "good": {"running", "ready", "published", "active", "succeeded", "paid", "closed"},
+    "accent": {"provisioning", "starting", "proposed", "open", "closing", "scheduled"},
     "warn": {"queued", "stopping", "cordoned", "draining"},
-    "bad": {"failed", "lost"},
+    "bad": {"failed", "lost", "overdue"},
 }
-_PASSING = {"queued", "provisioning", "starting", "stopping", "draining"}
+_PASSING = {"queued", "provisioning", "starting", "stopping", "draining", "closing"}
 
 
 def _draw(name: str, /, **values: object) -> SafeString:
@@ -26,11 +26,11 @@ def _attributes(given: dict[str, object], prefix: str = "") -> SafeString:
 
 
 @register.simple_tag
-def pill(state: str, still: bool = False) -> SafeString:
+def pill(state: str, still: bool = False, tone: str = "") -> SafeString:
     """A state that will pass by itself has a pulsing dot, unless it is history and so `still`."""
-    tone = next((tone for tone, states in _TONES.items() if state in states), "neutral")
+    tone = tone or next((each for each, states in _TONES.items() if state in states), "neutral")
     motion = " passing" if state in _PASSING and not still else ""
-    return format_html('<span class="pill tone-{}{}">{}</span>', tone, motion, state)
+    return format_html('<span class="pill tone-{}{}">{}</span>', tone, motion, state.replace("_", " "))
 
 
 @register.simple_tag
@@ -63,7 +63,7 @@ def dialog(content: str, name: str, verb: str, look: str = "primary", **action: 
 @register.simple_tag
 def field(name: str, label: str, hint: str = "", reads: str = "", **given: object) -> SafeString:
     """`name` is the API's field, and `reads` a reader of body.js. With `rows` it is a text area."""
-    keypad = "decimal" if reads in ("integer", "decimal", "milli", "gib") else ""
+    keypad = "decimal" if reads in ("integer", "decimal", "milli", "gib", "percent") else ""
     given = {"name": name, "data_type": reads, "inputmode": keypad, "autocomplete": "off", **given}
     if "rows" in given:
         value = given.pop("value", "")

@@ -13,7 +13,7 @@ export async function call(line, fields = {}, idempotencyKey = null) {
   const [method, path] = line.split(" ");
   const { csrf, tenant } = document.body.dataset;
   const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
-  if (tenant && !path.startsWith("operator/")) headers["Gpuaas-Tenant"] = tenant;
+  if (tenant && !/^(operator|finance)\//.test(path)) headers["Gpuaas-Tenant"] = tenant;
   if (idempotencyKey && method === "POST") headers["Idempotency-Key"] = idempotencyKey;
 
   const hasBody = method === "POST" || method === "PATCH";
