@@ -14,9 +14,9 @@ def store_heartbeat(node_id: str, heartbeat: Heartbeat, ranks: Iterable[Rank]) -
     gpus = {sample.uuid: sample for sample in heartbeat.gpus}
     throughputs = {each.rank_id: each for each in heartbeat.throughputs}
     points = {
-        rank.run.workload_id: _point([gpus.get(uuid) for uuid in rank.gpu_uuids], throughputs.get(rank.pk))
+        rank.run.workload_id: _point(rank, [gpus.get(uuid) for uuid in rank.gpu_uuids], throughputs.get(rank.pk))
         for rank in ranks
-        if rank.index == 0 and rank.started_at and not rank.run.ended_at
+        if rank.started_at and not rank.run.ended_at
     }
     readings.remember(node_id, heartbeat.gpus)
     metrics.remember(points)
@@ -30,17 +30,22 @@ def store_heartbeat(node_id: str, heartbeat: Heartbeat, ranks: Iterable[Rank]) -
                 throughput_unit=point.throughput_unit or None,
             )
             for workload_id, point in points.items()
+            if point.rank == 0
         ),
     )
 
 
-def _point(gpus: list[GpuSample | None], throughput: Throughput | None) -> metrics.Point:
+def _point(rank: Rank, gpus: list[GpuSample | None], throughput: Throughput | None) -> metrics.Point:
     utilization = [gpu.utilization_percent for gpu in gpus if gpu and gpu.utilization_percent is not None]
     memory = [gpu.memory_used_mib for gpu in gpus if gpu and gpu.memory_used_mib is not None]
+    power = [gpu.power_watts for gpu in gpus if gpu and gpu.power_watts is not None]
     return metrics.Point(
         clock.to_ms(clock.now()),
         round(fmean(utilization), 1) if utilization else None,
         round(sum(memory)) if memory else None,
         throughput.value if throughput else None,
         throughput.unit if throughput else "",
+        gpus=len(utilization),
+        power_watts=round(sum(power), 1) if power else None,
+        rank=rank.index,
     )

@@ -1,7 +1,8 @@
-"""Charts' data. The newest samples are in Redis; a sweep folds them into each workload's bounded `History`."""
+"""Workloads' telemetry. The newest samples are in Redis; a sweep folds them into each workload's bounded `History`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple, cast
 
 from django.conf import settings
@@ -15,16 +16,25 @@ RECENT_SAMPLES = 600
 MOST_BUCKETS = 480
 _RECENT_KEPT_S = 3600
 _UNFOLDED = "samples:unfolded"
+_LATE_BEATS = 3  # a longer silence is time that nobody measured; a shorter one is jitter
 
-Bucket = list[float]  # its start in ms, then a sum and a count for each reading
+# Its start in ms. For the charts, a sum and a count for each of the first node's three readings. Then, for the waste
+# report and over all nodes, the GPU-ms that were measured, those of them that were busy, and the joules drawn.
+Bucket = list[float]
+MEASURED, BUSY, JOULES = 7, 8, 9
 
 
 class Point(NamedTuple):
+    """What one node read of a workload's GPUs."""
+
     at_ms: int
     utilization_percent: float | None
     memory_used_mib: float | None
     throughput: float | None
     throughput_unit: str = ""
+    gpus: int = 1  # those behind `utilization_percent`, which is their mean
+    power_watts: float | None = None  # of all of them together
+    rank: int = 0
 
     def as_sample(self) -> wire.Sample:
         return wire.Sample(
@@ -41,7 +51,7 @@ def remember(points: dict[str, Point]) -> None:
         return
     with hints.if_redis_is_up(), hints.redis().pipeline(transaction=False) as pipe:
         for workload_id, point in points.items():
-            key = f"samples:{workload_id}"
+            key = _key(workload_id, point.rank)
             pipe.rpush(key, json.dumps(point))
             pipe.ltrim(key, -RECENT_SAMPLES, -1)
             pipe.expire(key, _RECENT_KEPT_S)
@@ -53,20 +63,28 @@ def fold_recent() -> None:
     with hints.if_redis_is_up():
         pending = cast(list[bytes], hints.redis().spop(_UNFOLDED, 1_000_000))
         found = Workload.objects.filter(pk__in=[each.decode() for each in pending])
-        for workload_id, tenant_id in found.values_list("pk", "tenant"):
-            points = _recent(workload_id)
+        for workload_id, tenant_id, nodes in found.values_list("pk", "tenant", "nodes"):
+            points = _recent(workload_id, nodes)
             with transaction.atomic():
                 rows = History.objects.select_for_update()
                 history, _ = rows.get_or_create(workload_id=workload_id, tenant_id=tenant_id)
-                _fold(history, points)
+                _fold(history, points, settings.HEARTBEAT_MS)
                 history.save()
 
 
+def history_of(workload: Workload, points: Iterable[Point], *, every_ms: int) -> History:
+    """Not yet saved. For samples that were taken `every_ms` apart: each stands for that long before it."""
+    history = History(workload=workload, tenant_id=workload.tenant_id)
+    _fold(history, sorted(points, key=lambda point: point.at_ms), every_ms)
+    return history
+
+
 def describe_metrics(workload: Workload, span: str = "all") -> wire.Metrics:
+    """Of its first node."""
     recent = _recent(workload.pk)
     history = History.objects.filter(workload=workload).first() or History()
-    _fold(history, recent)
-    points = [_mean(bucket) for bucket in history.buckets]
+    _fold(history, recent, settings.HEARTBEAT_MS)
+    points = [_mean(bucket) for bucket in history.buckets if not _is_of_other_nodes(bucket)]
     if recent and span == "recent":
         # Where Redis has lost the beginning of the span, the history stands in.
         since_ms = recent[-1].at_ms - RECENT_SAMPLES * settings.HEARTBEAT_MS
@@ -79,39 +97,59 @@ def describe_metrics(workload: Workload, span: str = "all") -> wire.Metrics:
     )
 
 
-def _recent(workload_id: str) -> list[Point]:
-    stored: list[bytes] = []
-    with hints.if_redis_is_up():
-        stored = cast(list[bytes], hints.redis().lrange(f"samples:{workload_id}", 0, -1))
-    return [Point(*json.loads(each)) for each in stored]
+def _key(workload_id: str, rank: int) -> str:
+    return f"samples:{workload_id}:{rank}"
 
 
-def _fold(history: History, points: Sequence[Point]) -> None:
-    fresh = [point for point in points if point.at_ms > history.until_ms]
-    if not fresh:
+def _recent(workload_id: str, nodes: int = 1) -> list[Point]:
+    """Oldest first."""
+    stored: list[list[bytes]] = []
+    with hints.if_redis_is_up(), hints.redis().pipeline() as pipe:
+        for rank in range(nodes):
+            pipe.lrange(_key(workload_id, rank), 0, -1)
+        stored = pipe.execute()
+    return sorted((Point(*json.loads(each)) for of_rank in stored for each in of_rank), key=lambda point: point.at_ms)
+
+
+def _fold(history: History, points: Sequence[Point], every_ms: int) -> None:
+    buckets = [bucket for bucket in _buckets(points, every_ms) if bucket[0] > history.until_ms]
+    if not buckets:
         return
+    fresh = points[-len(buckets) :]
     history.until_ms = fresh[-1].at_ms
     history.throughput_unit = next(
         (p.throughput_unit for p in reversed(fresh) if p.throughput_unit), history.throughput_unit
     )
-    history.buckets = _merge([*history.buckets, *map(_bucket, fresh)], history.step_ms)
+    history.buckets = _merge([*history.buckets, *buckets], history.step_ms)
     while len(history.buckets) > MOST_BUCKETS:
         history.step_ms *= 2
         history.buckets = _merge(history.buckets, history.step_ms)
 
 
-def _bucket(point: Point) -> Bucket:
-    return [point.at_ms, *(part for value in point[1:4] for part in ((0, 0) if value is None else (value, 1)))]
+def _buckets(points: Iterable[Point], every_ms: int) -> Iterator[Bucket]:
+    """One for each point, which stands for the time since its node's last one."""
+    last_ms: dict[int, int] = {}
+    for point in points:
+        gap_ms = point.at_ms - last_ms.get(point.rank, point.at_ms - every_ms)
+        span_ms, last_ms[point.rank] = gap_ms if gap_ms <= _LATE_BEATS * every_ms else every_ms, point.at_ms
+        charted = (part for value in point[1:4] for part in ((0, 0) if value is None or point.rank else (value, 1)))
+        measured = 0 if point.utilization_percent is None else point.gpus * span_ms
+        busy = round(measured * min(100, point.utilization_percent or 0) / 100)
+        yield [point.at_ms, *charted, measured, busy, round((point.power_watts or 0) * span_ms / 1000, 1)]
 
 
 def _merge(buckets: Iterable[Bucket], step_ms: int) -> list[Bucket]:
     merged: list[Bucket] = []
     for at_ms, *parts in buckets:
         if merged and merged[-1][0] // step_ms == at_ms // step_ms:
-            merged[-1][1:] = [round(old + new, 4) for old, new in zip(merged[-1][1:], parts, strict=True)]
+            merged[-1][1:] = [round(old + new, 4) for old, new in zip_longest(merged[-1][1:], parts, fillvalue=0)]
         else:
             merged.append([at_ms, *parts])
     return merged
+
+
+def _is_of_other_nodes(bucket: Bucket) -> bool:
+    return not any(bucket[1:MEASURED]) and any(bucket[MEASURED:])
 
 
 def _mean(bucket: Bucket) -> Point:
