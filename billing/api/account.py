@@ -3,12 +3,12 @@
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
-from billing import exports
+from billing.exports import files
+from billing.exports.selection import matching_records
 from billing.models import Commitment, Customer, Discount, Grant, Payment, Transfer, UsageRecord
 from billing.operations.parties import change_customer
 from billing.queries import balances, ledger, prices, spending, usage
 from billing.queries.parties import customer_of
-from gpuaas.common.streaming import streamed
 from gpuaas.protocol import billing as wire
 from gpuaas.protocol import invoices as wire_invoices
 from gpuaas.protocol import parties as wire_parties
@@ -32,14 +32,15 @@ def get_forecast(actor: Actor) -> wire.Forecast:
     return spending.forecast(actor.tenant)
 
 
-@route.paged("GET usage", Scope.BILLING_READ, wire.UsageRecord, usage.describe_usage, media_type="text/csv")
+@route.paged("GET usage", Scope.BILLING_READ, wire.UsageRecord, usage.describe_usage, media_type=files.MEDIA_TYPES)
 def list_usage(actor: Actor, query: wire.UsageFilter) -> QuerySet[UsageRecord] | StreamingHttpResponse:
-    """List or export usage records."""
-    records = usage.usage(query)
+    """List or export usage records.
+
+    Use that is still running counts up to this millisecond, as it does in the balance.
+    """
     if query.format == "json":
-        return records
-    headers = {"Content-Disposition": f'attachment; filename="usage-{actor.tenant.slug}.csv"'}
-    return StreamingHttpResponse(streamed(exports.usage_csv(records)), "text/csv; charset=utf-8", headers=headers)
+        return matching_records(query)
+    return files.usage_file(query, actor.tenant).download()
 
 
 @route.paged("GET ledger", Scope.BILLING_READ, wire.Transfer)

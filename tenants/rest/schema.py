@@ -38,8 +38,8 @@ def documented(route: Route) -> Callable[[Callable[..., Any]], Callable[..., Any
     responses: dict[Any, Any] = {("default", "application/problem+json"): OpenApiResponse(Problem, "A refusal.")}
     if route.reply:
         responses[route.status, "application/json"] = page_of(route.reply) if route.present else route.reply
-    if route.media_type:
-        responses[route.status, route.media_type] = OpenApiTypes.STR
+    for each in route.media_type.split(", ") if route.media_type else ():
+        responses[route.status, each] = OpenApiTypes.STR if each.startswith("text/") else OpenApiTypes.BINARY
     if not route.reply and not route.media_type:
         responses[route.status] = None
     return extend_schema(

@@ -1,13 +1,13 @@
 import csv
 
-from billing import exports
+from billing.exports import table
 
 
 def test_the_csv_holds_every_record_of_the_tenant_and_no_formula(committing_cloud, monkeypatch):
     cloud = committing_cloud
     cloud.add_node()
     acme = cloud.add_tenant("acme")
-    monkeypatch.setattr(exports, "_PAGE", 2)
+    monkeypatch.setattr(table, "PAGE", 2)
     names = ["=1+1", 'a, "b"', "Zürich"]
     for name in names:
         cloud.run(acme, name=name, labels={"team": "x"})

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpuaas.protocol.fields import MAX_MICROS, Input, Note, Slug
-from gpuaas.protocol.node import Id
+from gpuaas.protocol.exports import UseFilter
+from gpuaas.protocol.fields import MAX_MICROS, Input, Note
 from gpuaas.protocol.resource import Moment, Resource
 
 
@@ -42,10 +42,10 @@ class Forecast(Resource):
     forecast_micros: int = Field(description="Assumes the present burn or the last week's mean, whichever is higher.")
 
 
-class UsageFilter(Input):
-    format: Literal["json", "csv"] = Field("json", description="`csv` streams every matching record, unpaged.")
-    workload: Id | None = None
-    gpu_type: Slug | None = None
+class UsageFilter(UseFilter):
+    format: Literal["json", "csv", "xlsx", "focus"] = Field(
+        "json", description="All but `json` stream every match, unpaged. `focus` is FOCUS 1.2, in whole UTC days."
+    )
     since: Moment | None = Field(None, description="Records that had not ended by then.")
     until: Moment | None = Field(None, description="Records that started before then.")
 
