@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from billing.operations import budgets, closing, commitments, funds, grants, reminders, usage
+from billing.printing import delivery
 from gpuaas.common import hints
 from tenants.access import all_tenants
 
@@ -20,6 +21,13 @@ def close_months() -> None:
     with all_tenants():
         if closing.continue_closing():
             hints.wake("billing.tasks.close_months")
+
+
+@shared_task
+def deliver_documents() -> None:
+    with all_tenants():
+        if delivery.deliver_some():
+            hints.wake("billing.tasks.deliver_documents")
 
 
 @shared_task

@@ -51,6 +51,36 @@ def audit(data_dir: DataDir = None) -> None:
     _hand_over("manage", data_dir=data_dir, args=["audit"])
 
 
+@app.command(rich_help_panel=_SERVER)
+def export(
+    dataset: Annotated[
+        str, typer.Argument(help="charges, usage, focus, journal, journal-totals or invoices.")
+    ] = "charges",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", show_default="standard output", help="Where to.")
+    ] = None,
+    file_format: Annotated[
+        str | None, typer.Option("--format", metavar="csv|xlsx", show_default="as FILE ends, else csv", help="How.")
+    ] = None,
+    month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="To match that month's invoices.")] = None,
+    first_day: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="In UTC.")] = None,
+    last_day: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="In UTC, and included.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="SLUG", show_default="all", help="Only this tenant.")] = None,
+    member: Annotated[str | None, typer.Option(metavar="EMAIL", help="Only this member's use.")] = None,
+    api_key: Annotated[str | None, typer.Option(metavar="ID", help="Only what this key launched.")] = None,
+    gpu_type: Annotated[str | None, typer.Option(metavar="TYPE", help="Only this GPU type.")] = None,
+    cost_centre: Annotated[str | None, typer.Option(metavar="CODE", help="Only this cost centre.")] = None,
+    workload: Annotated[str | None, typer.Option(metavar="ID", help="Only this workload.")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Export billing data as CSV or XLSX."""
+    period = {"month": month, "first-day": first_day, "last-day": last_day}
+    use = {"member": member, "api-key": api_key, "gpu-type": gpu_type, "cost-centre": cost_centre, "workload": workload}
+    given = {"dataset": dataset, "output": output, "format": file_format, "tenant": tenant, **period, **use}
+    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    _hand_over("manage", data_dir=data_dir, args=["export", *options])
+
+
 @app.command(
     rich_help_panel=_SERVER, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
 )

@@ -2,8 +2,10 @@
 
 import logging
 from datetime import timedelta
+from pathlib import Path
 
-from django.core.mail import send_mail
+from django.conf import settings
+from django.core.mail import EmailMessage
 from django.db import transaction
 
 from gpuaas.common import clock, hints
@@ -13,20 +15,29 @@ logger = logging.getLogger(__name__)
 _MOST_ATTEMPTS = 12  # with the wait doubling from a minute, nearly three days
 
 
-def queue(recipient: str, subject: str, body: str) -> None:
-    OutgoingMail.objects.create(recipient=recipient, subject=" ".join(subject.split()), body=body)
+def queue(recipient: str, subject: str, body: str, *, attachment: Path | None = None) -> None:
+    """An attachment is in the file store, and must stay there."""
+    stored = str(attachment.relative_to(settings.FILES_DIR)) if attachment else ""
+    OutgoingMail.objects.create(recipient=recipient, subject=" ".join(subject.split()), body=body, attachment=stored)
     hints.wake("gpuaas.common.tasks.send_mail")
 
 
 def send_due() -> None:
     while mail := _lease_next():
         try:
-            send_mail(mail.subject, mail.body, None, [mail.recipient])
+            send_mail(mail)
         except (OSError, ValueError) as error:
             logger.warning("Mail to %s failed, try %d of %d: %s", mail.recipient, mail.attempts, _MOST_ATTEMPTS, error)
             if mail.attempts < _MOST_ATTEMPTS:
                 continue
         mail.delete()
+
+
+def send_mail(mail: OutgoingMail) -> None:
+    message = EmailMessage(mail.subject, mail.body, to=[mail.recipient])
+    if mail.attachment:
+        message.attach_file(settings.FILES_DIR / mail.attachment)
+    message.send()
 
 
 @transaction.atomic

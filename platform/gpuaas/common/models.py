@@ -27,5 +27,6 @@ class OutgoingMail(models.Model):
     recipient = models.CharField()
     subject = models.CharField()
     body = EncryptedJSONField()  # it may hold an invitation's link
+    attachment = models.CharField(default="")  # a path in the file store
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField(default=clock.now)
