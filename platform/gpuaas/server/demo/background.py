@@ -36,12 +36,13 @@ def _has_rested(job: cast.BackgroundJob, actor: Actor) -> bool:
     if not job.rest_s:
         return True
     last = Workload.objects.filter(tenant=actor.tenant, name=job.name).order_by("pk").defer("env").last()
-    since = (last.ended_at or last.created_at) if last else actor.tenant.created_at
+    since = (last.ended_at or last.created_at) if last else actor.membership.created_at
     return clock.now() - since >= timedelta(seconds=job.rest_s)
 
 
 def _launch(job: cast.BackgroundJob, actor: Actor) -> None:
-    if balance(actor.tenant).balance_micros < _TOP_UP_MICROS:
+    spendable_micros = balance(actor.tenant).spendable_micros
+    if spendable_micros is not None and spendable_micros < _TOP_UP_MICROS:
         operator = Actor(User.objects.get(email=cast.OPERATOR_EMAIL))
         grant_credit(actor.tenant, GrantDraft(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
     command = cast.program("train", "--steps", str(round(job.typical_s * random.uniform(0.8, 1.2))))

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.auth.hashers import make_password
 from django.db.models import Value
 from django.db.models.functions import Concat
 
@@ -13,7 +14,7 @@ from gpuaas.common.errors import Refusal
 from gpuaas.protocol.billing import GrantDraft
 from gpuaas.protocol.catalog import GpuTypeDraft, OfferDraft
 from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
-from gpuaas.server.demo import cast
+from gpuaas.server.demo import accounts, cast, history
 from provisioning.catalog import operations as catalog
 from provisioning.catalog.models import Template
 from provisioning.fleet.models import Node
@@ -34,17 +35,13 @@ def seed_demo() -> Actor:
     user, is_new = User.objects.get_or_create(email=cast.OPERATOR_EMAIL, defaults={"is_operator": True})
     operator = Actor(user)
     if is_new:
-        _seed_catalog(operator)
-        background = User.objects.create(email=cast.BACKGROUND_EMAIL)
-        for person in (user, background):
-            person.set_unusable_password()
-            person.save()
-        for slug, name in cast.VISITOR_TENANTS.items():
-            guarantee = QuotaChange(guarantee_gpus=cast.VISITOR_GUARANTEE_GPUS)
-            _seed_tenant(slug, name, guarantee, admin=user, operator=operator)
-        for slug, name in cast.BACKGROUND_TENANTS.items():
-            guarantee = QuotaChange(gpu_type=cast.CONTENDED_CARD, guarantee_gpus=cast.BACKGROUND_GUARANTEES_GPUS[slug])
-            _seed_tenant(slug, name, guarantee, admin=background, operator=operator)
+        user.set_unusable_password()
+        user.save()
+        with history.clock_at(start := history.first_moment()):
+            _seed_catalog(operator)
+            _seed_tenants(operator)
+        history.History(start, operator).live()
+        _open_for_today(operator)
     _write_keys(operator, settings.DATA_DIR / "demo.json")
     return operator
 
@@ -92,18 +89,28 @@ def _seed_catalog(operator: Actor) -> None:
             cpu_milli=_CPUS * 1000,
             memory_mib=_MEMORY_GIB * 1024,
             disk_mib=_DISK_GIB * 1024,
-            price_micros_per_hour=card.price_micros_per_hour,
+            price_micros_per_hour=card.price_micros_per_hour + accounts.PRICE_CUT_MICROS,
         )
         catalog.create_offer(offer, actor=operator)
 
 
-def _seed_tenant(slug: str, name: str, guarantee: QuotaChange, *, admin: User, operator: Actor) -> Tenant:
-    tenant = create_tenant(TenantDraft(slug=slug, name=name), actor=operator)
-    Member.objects.create(tenant=tenant, user=admin, role=Role.ADMIN)
-    change_quota(tenant, QuotaChange(limit_gpus=cast.LIMIT_GPUS), actor=operator)
-    change_quota(tenant, guarantee, actor=operator)
-    grant_credit(tenant, GrantDraft(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
-    return tenant
+def _seed_tenants(operator: Actor) -> None:
+    for slug, name in {**cast.VISITOR_TENANTS, **cast.BACKGROUND_TENANTS, **accounts.IDLE_TENANTS}.items():
+        tenant = create_tenant(TenantDraft(slug=slug, name=name), actor=operator)
+        change_quota(tenant, QuotaChange(limit_gpus=cast.LIMIT_GPUS), actor=operator)
+        if slug in cast.VISITOR_TENANTS:
+            Member.objects.create(tenant=tenant, user=operator.user, role=Role.ADMIN)
+            change_quota(tenant, QuotaChange(guarantee_gpus=cast.VISITOR_GUARANTEE_GPUS), actor=operator)
+
+
+def _open_for_today(operator: Actor) -> None:
+    background = User.objects.create(email=cast.BACKGROUND_EMAIL, password=make_password(None))
+    for slug, gpus in cast.BACKGROUND_GUARANTEES_GPUS.items():
+        tenant = Tenant.objects.get(slug=slug)
+        Member.objects.create(tenant=tenant, user=background, role=Role.ADMIN)
+        change_quota(tenant, QuotaChange(gpu_type=cast.CONTENDED_CARD, guarantee_gpus=gpus), actor=operator)
+    for tenant in Tenant.objects.filter(slug__in=cast.VISITOR_TENANTS):
+        grant_credit(tenant, GrantDraft(amount_micros=500_000_000, memo="Demo credit"), actor=operator)
 
 
 def _write_keys(operator: Actor, path: Path) -> None:
