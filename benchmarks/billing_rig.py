@@ -35,7 +35,7 @@ _FILL = [
            SELECT lpad(n::text, 20, '0') AS padded, (ARRAY['a100', 'h100', 'h200'])[1 + n / 7 %% 3] AS sku,
                   (ARRAY[1490000, 2990000, 3990000])[1 + n / 7 %% 3]::bigint AS price, 1 + n / 11 %% 8 AS units,
                   1000 + n * 7919 %% 3600000 AS ms,
-                  %(first)s::timestamptz + n * 31 / %(records)s * interval '1 day' + n %% 79000 * interval '1 s' AS start
+                  %(first)s::timestamptz + (n * 31 / %(records)s * 86400 + n %% 79000) * interval '1 s' AS start
        ) AS its""",
     """INSERT INTO billing_charge (tenant_id, usage_id, member, cost_centre, day, invoice_month, late_from, micros,
                                    elapsed_ms, covered_ms)

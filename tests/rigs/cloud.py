@@ -196,6 +196,15 @@ class Cloud:
         member = Member.objects.create(tenant=Tenant.objects.get(slug=slug), user=user, role=role)
         return _api_for(Actor(user, member), slug)
 
+    def travel_to(self, moment):
+        self.pass_time(seconds=(moment - self.clock.now).total_seconds())
+
+    def close_month(self, month):
+        self.operator.patch("finance/seller", name="Example Compute Ltd", address="1 Example Road")
+        self.operator.post(f"finance/months/{month}/close")
+        while self.operator.get(f"finance/months/{month}")["state"] != "closed":
+            billing_tasks.close_months()
+
     def schedule(self):
         for pool in Pool.objects.all():
             run_cycle(pool.pk)

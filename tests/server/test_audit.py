@@ -5,8 +5,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from gpuaas.server.auditing import RULES, audit
+from tests.rigs.books import MAY, UNIT, add_customer, close_march, open_shop, pay, use
 
 UNGUARD = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE workloads_booking DISABLE TRIGGER no_overbooking;"
+UNSEAL = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE billing_document DISABLE TRIGGER documents_append_only;"
 DAMAGE = {
     "overbooked": f"{UNGUARD} UPDATE workloads_booking SET gpu_milli = 1001",
     "share a GPU": f"{UNGUARD} UPDATE workloads_booking SET device_id = (SELECT min(id) FROM fleet_device)",
@@ -16,9 +18,19 @@ DAMAGE = {
     "ranks are placed": "UPDATE workloads_workload SET nodes = 2",
     "while it has a run": "UPDATE workloads_workload SET state = 'queued'",
     "last event": "DELETE FROM workloads_event WHERE state = 'running'",
-    "without gaps": "UPDATE workloads_run SET started_at = started_at + interval '1 ms'",
+    "from its start": "UPDATE workloads_run SET started_at = started_at + interval '1 ms'",
     "price × units × time": "UPDATE billing_usagerecord SET units = 2",
-    "cost, once": "UPDATE billing_usagerecord SET posted_micros = posted_micros + 1",
+    "no more than was bought": "UPDATE billing_commitment SET ends_at = starts_at",
+    "for its term": "UPDATE tenants_guarantee SET gpu_milli = 0",
+    "add up to it": "UPDATE billing_usagerecord SET posted_micros = posted_micros + 1",
+    "each charge, once": "UPDATE billing_charge SET day = day - 100",
+    "left of each grant": "UPDATE billing_grant SET remaining_micros = 1",
+    "on that month's invoice": "UPDATE billing_charge SET micros = micros + 1",
+    "sum to its total": f"{UNSEAL} UPDATE billing_document SET total_micros = 1",
+    "holds each invoice": f"{UNSEAL} UPDATE billing_document SET tax_micros = 1",
+    "are numbered": "UPDATE billing_series SET last = last + 1",
+    "credited once": "UPDATE billing_payment SET amount_micros = 1",
+    "overpaid": "UPDATE billing_account SET balance_micros = 1 WHERE book = 'funds'",
     "sum of its entries": "UPDATE billing_account SET balance_micros = balance_micros + 1",
     "guards": UNGUARD,
     "digests": "UPDATE tenants_apikey SET token_digest = id",
@@ -26,16 +38,23 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("rule", RULES)
-def test_the_audit_catches_it(cloud, acme, rule):
+def test_the_audit_catches_a_breach_of_each_rule(cloud):
+    open_shop(cloud)
+    acme = add_customer(cloud)
+    terms = {"gpu_type": "h100", "gpus": 1, "price_micros_per_hour": UNIT, "ends_at": MAY.isoformat()}
+    cloud.operator.post("operator/tenants/acme/commitments", **terms)
+    use(cloud, acme, 1)
+    close_march(cloud, acme)
+    pay(cloud, UNIT)
     cloud.run(acme)
     cloud.run(cloud.add_tenant("other"))
     cloud.pass_time(hours=2)
-    [damage] = [statement for words, statement in DAMAGE.items() if words in rule]
     call_command("audit")
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(damage)
-        assert audit()[rule]
-        with pytest.raises(CommandError, match="broken"):
-            call_command("audit")
-        transaction.set_rollback(True)
+    for rule in RULES:
+        [damage] = [statement for words, statement in DAMAGE.items() if words in rule]
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(damage)
+            assert audit()[rule], rule
+            with pytest.raises(CommandError, match="broken"):
+                call_command("audit")
+            transaction.set_rollback(True)
