@@ -1,0 +1,1 @@
+"""Which nodes to rent, and which to give back."""

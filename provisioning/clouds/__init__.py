@@ -1,0 +1,1 @@
+"""Renting nodes from clouds, and giving them back."""
