@@ -38,6 +38,8 @@ class Ground(StrEnum):
     REORDER = "reorder"  # work of its own tenant goes first
     CONSOLIDATE = "consolidate"  # it moves to other free GPUs, so that a larger request fits
     LIMIT = "limit"  # a limit was lowered
+    SPOT = "spot"  # the cloud is taking its node back
+    CHEAPER = "cheaper"  # it moves, so that a costly rented node can be given back
 
 
 @dataclass(frozen=True)

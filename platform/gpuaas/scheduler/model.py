@@ -77,6 +77,9 @@ class Node:
     disk_mib: int = 0
     dedicated_to: str | None = None
     open: bool = True  # False: its runs go on, and it takes no more
+    micros_per_hour: int = 0
+    rented: bool = False  # it is used after owned nodes, and is guaranteed to nobody
+    spot: bool = False  # its cloud may take it back, so it runs only preemptible work
 
 
 @dataclass(frozen=True)
