@@ -6,8 +6,8 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from gpuaas.common import clock
-from gpuaas.protocol.node import Assignment, Desired
-from gpuaas.protocol.workloads import FINAL
+from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired
+from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet.queries import nodes
 from provisioning.workloads.models import Rank, Workspace
 
@@ -20,7 +20,8 @@ class Orders:
     @property
     def outline(self) -> object:
         """Equal for orders that need not be sent again. The grace that is left shrinks by itself."""
-        return [(each.rank_id, each.want) for each in self.desired.assignments], self.desired.erase
+        wants = [(each.rank_id, each.want) for each in self.desired.assignments]
+        return wants, self.desired.erase, self.desired.holds_files
 
 
 def orders_for(node_id: str) -> Orders | None:
@@ -30,12 +31,24 @@ def orders_for(node_id: str) -> Orders | None:
     ranks = list(Rank.objects.filter(node=node_id, released=False).select_related("run__workload").order_by("pk"))
     ended = unwanted_workspaces(node_id).order_by("pk")
     erase = ended.exclude(workload__in=[rank.run.workload_id for rank in ranks]).values_list("workload", flat=True)
-    desired = Desired(assignments=list(map(_assignment, ranks)), erase=list(erase), heartbeat_ms=settings.HEARTBEAT_MS)
+    desired = Desired(
+        assignments=list(map(_assignment, ranks)),
+        erase=list(erase),
+        heartbeat_ms=settings.HEARTBEAT_MS,
+        holds_files=_holds_files(node_id),
+        stores=EVENT_TYPES,
+    )
     return Orders(desired, {rank.pk: rank for rank in ranks})
 
 
 def unwanted_workspaces(node_id: str) -> QuerySet[Workspace]:
     return Workspace.objects.filter(Q(workload__state__in=FINAL) | Q(left_behind=True), node=node_id)
+
+
+def _holds_files(node_id: str) -> bool:
+    """A running job's files do not count: it ends with its node."""
+    wanted = Workspace.objects.filter(node=node_id, left_behind=False).exclude(workload__state__in=FINAL)
+    return wanted.filter(Q(workload__kind="instance") | Q(workload__state=State.STOPPED)).exists()
 
 
 def _assignment(rank: Rank) -> Assignment:

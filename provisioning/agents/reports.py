@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db import transaction
 
 from gpuaas.common import clock, hints, live
-from gpuaas.protocol.node import Erased, Exited, Output, Preparing, Report, Started
+from gpuaas.protocol.node import Erased, Exited, Output, Preparing, Report, SpotNotice, Started
 from gpuaas.protocol.workloads import State
 from provisioning.agents.desired import unwanted_workspaces
 from provisioning.fleet import link
@@ -25,6 +25,8 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
         event = report.event
         if isinstance(event, Erased):
             unwanted_workspaces(node_id).filter(workload=event.workload_id).delete()
+        elif isinstance(event, SpotNotice):
+            _take_notice(node_id, event, report.age_ms)
         elif (rank := ranks.get(event.rank_id)) is None:
             continue
         elif isinstance(event, Output):
@@ -37,6 +39,12 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
                     current.run.workload = workload
                     _store(current, event, received_at - report.age_ms * clock.MILLISECOND)
     hints.push(*(live.news(live.workload_group(each), "log") for each in with_output))
+
+
+def _take_notice(node_id: str, notice: SpotNotice, age_ms: int) -> None:
+    from provisioning.clouds.operations.interruptions import take_notice
+
+    take_notice(node_id, within_ms=None if notice.within_ms is None else max(0, notice.within_ms - age_ms))
 
 
 def _store_output(rank: Rank, event: Output) -> None:

@@ -2,6 +2,7 @@ import pytest
 
 from tests.agent.agent_process import AgentProcess
 from tests.agent.fake_server import FakeServer
+from tests.agent.metadata import Metadata
 from tests.rigs.podman import podman_rig
 
 
@@ -40,3 +41,10 @@ def container_agent(server, tmp_path, rig):
 def agent(request):
     """Started, with each runtime in turn."""
     return request.getfixturevalue(f"{request.param}_agent").start()
+
+
+@pytest.fixture
+def metadata():
+    metadata = Metadata()
+    yield metadata
+    metadata.close()

@@ -28,6 +28,7 @@ class FakeServer:
         self.files = {}
         self.assignments = {}
         self.erase = []
+        self.terms = {"holds_files": False, "stores": protocol.EVENT_TYPES}  # what an older server leaves out
         self.acknowledging = True
         self.reachable = True
         self._connection = None
@@ -146,7 +147,8 @@ class FakeServer:
         await self._send({"type": "websocket.send", "text": text})
 
     async def _send_desired(self):
-        desired = protocol.Desired(assignments=list(self.assignments.values()), erase=self.erase, heartbeat_ms=100)
+        assignments = list(self.assignments.values())
+        desired = protocol.Desired(assignments=assignments, erase=self.erase, heartbeat_ms=100, **self.terms)
         await self._send_text(desired.model_dump_json())
 
     async def _app(self, scope, receive, send):

@@ -5,7 +5,7 @@ import fcntl
 import logging
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,8 +21,10 @@ from gpuaas.agent.link import Link
 from gpuaas.agent.machine import survey
 from gpuaas.agent.node import Node
 from gpuaas.agent.options import Options
+from gpuaas.agent.power import CONTACT_FILE, Contact, power_off
 from gpuaas.agent.process.runtime import ProcessRuntime
 from gpuaas.agent.runtime import Runtime
+from gpuaas.agent.spot import watch_for_notices
 from gpuaas.agent.waiting import first_of, in_thread
 from gpuaas.protocol.node import Inventory
 
@@ -54,6 +56,7 @@ class Agent:
         )
         self._leave = asyncio.Event()
         self._shut_down = asyncio.Event()
+        self._forsaken = False
         self._findings: list[Finding] = []
         self._admission: tuple[str, Inventory] | None = None
 
@@ -69,14 +72,17 @@ class Agent:
             logger.info("This node has already joined.")
             return 0
         with _sole_agent(options.state_dir):
+            contact = Contact(options.state_dir)
             # A node that has joined may have ranks to stop, so it does not leave early on a shutdown.
-            interruptions = [self._leave] if saved_credential(options.state_dir) else [self._leave, self._shut_down]
-            await first_of(self._get_admitted(), *(event.wait() for event in interruptions))
-            if options.join_only:
-                return 0 if self._admission else 1
-            if self._admission:
-                await self._serve(*self._admission)
-        return 0
+            interruptions: list[Awaitable[object]] = [self._leave.wait()]
+            if not saved_credential(options.state_dir):
+                interruptions += [self._shut_down.wait(), self._await_silence(contact, lambda: False)]
+            await first_of(self._get_admitted(), *interruptions)
+            if self._admission and not options.join_only:
+                await self._serve(*self._admission, contact)
+            if self._forsaken and options.shutdown_after_s:
+                await power_off(options.shutdown_command)
+        return 1 if options.join_only and not self._admission else 0
 
     def _passed(self) -> bool:
         return bool(self._findings) and all(finding.level != "error" for finding in self._findings)
@@ -103,22 +109,27 @@ class Agent:
             credential = await join(options.state_dir, options.server, options.token, inventory)
         self._admission = (credential, inventory)
 
-    async def _serve(self, credential: str, inventory: Inventory) -> None:
+    async def _serve(self, credential: str, inventory: Inventory, contact: Contact) -> None:
         state_dir = self._options.state_dir
         journal = Journal(state_dir / "journal.sqlite3")
         node = Node(state_dir, journal, self._make_runtime())
-        link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices))
+        link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact)
         node.adopt_ranks()
         try:
             await first_of(
                 link.keep_up(),
                 self._keep_house(node, link),
                 self._shut_down_when_told(node, link, journal),
+                self._await_silence(contact, lambda: link.connected),
+                self._pass_on_notices(journal),
                 self._leave.wait(),
                 node.failed(),
             )
             if link.removed.is_set():
                 await first_of(self._clear_out(node), self._leave.wait(), node.failed())
+            elif self._forsaken:
+                stopping = node.stop_all(SHUTDOWN_GRACE_MS, "The node lost the server, and turned itself off.")
+                await first_of(stopping, timeout_s=SHUTDOWN_TIMEOUT_S)
         finally:
             await node.let_go()
             journal.close()
@@ -140,6 +151,15 @@ class Agent:
             if not self._passed():  # at boot the driver or the engine may simply be late
                 link.update_inventory(await self._survey())
 
+    async def _await_silence(self, contact: Contact, connected: Callable[[], bool]) -> None:
+        limit_s = self._options.shutdown_after_s
+        await (contact.lost_for(limit_s, connected) if limit_s else asyncio.Event().wait())
+        self._forsaken = True
+
+    async def _pass_on_notices(self, journal: Journal) -> None:
+        url = self._options.spot_notices
+        await (watch_for_notices(url, journal.report) if url else asyncio.Event().wait())
+
     async def _shut_down_when_told(self, node: Node, link: Link, journal: Journal) -> None:
         await self._shut_down.wait()
         await first_of(node.stop_all(SHUTDOWN_GRACE_MS, "The node was shut down."), timeout_s=SHUTDOWN_TIMEOUT_S)
@@ -156,8 +176,9 @@ class Agent:
         await node.stop_all(0, "The node was removed.")
         await in_thread(node.runtime.erase_all)
         state_dir = self._options.state_dir
-        for path in [*state_dir.glob("journal.sqlite3*"), state_dir / CREDENTIAL_FILE]:
-            path.unlink()
+        for path in [*state_dir.glob("journal.sqlite3*"), state_dir / CONTACT_FILE, state_dir / CREDENTIAL_FILE]:
+            path.unlink(missing_ok=True)
+        self._forsaken = True
         logger.info("The operator removed this node. Its workloads and their files are gone.")
 
 

@@ -13,6 +13,7 @@ from gpuaas.agent.devices.sampler import Sampler
 from gpuaas.agent.joining import is_loopback
 from gpuaas.agent.journal import Journal
 from gpuaas.agent.node import Node
+from gpuaas.agent.power import Contact
 from gpuaas.agent.terminals import Terminals
 from gpuaas.agent.waiting import first_of
 from gpuaas.protocol.node import (
@@ -38,7 +39,14 @@ SHORTEST_HEARTBEAT_MS = 50
 
 class Link:
     def __init__(
-        self, server: str, credential: str, inventory: Inventory, node: Node, journal: Journal, sampler: Sampler
+        self,
+        server: str,
+        credential: str,
+        inventory: Inventory,
+        node: Node,
+        journal: Journal,
+        sampler: Sampler,
+        contact: Contact,
     ) -> None:
         self.removed = asyncio.Event()
         self.connected = False
@@ -48,6 +56,7 @@ class Link:
         self._node = node
         self._journal = journal
         self._sampler = sampler
+        self._contact = contact
         self._outdated = asyncio.Event()
 
     def update_inventory(self, inventory: Inventory) -> None:
@@ -87,7 +96,7 @@ class Link:
                 close_timeout=1,
             ) as socket:
                 self._outdated.clear()
-                conversation = Conversation(socket, self._node, self._journal, self._sampler)
+                conversation = Conversation(socket, self._node, self._journal, self._sampler, self._contact)
                 await first_of(conversation.hold(self._inventory, welcomed, self.removed), self._outdated.wait())
         except InvalidStatus as error:
             if error.response.status_code in (401, 403):
@@ -101,14 +110,18 @@ class Link:
 class Conversation:
     """One connection."""
 
-    def __init__(self, socket: ClientConnection, node: Node, journal: Journal, sampler: Sampler) -> None:
+    def __init__(
+        self, socket: ClientConnection, node: Node, journal: Journal, sampler: Sampler, contact: Contact
+    ) -> None:
         self._socket = socket
         self._node = node
         self._journal = journal
         self._sampler = sampler
         self._terminals = Terminals(node, self._send)
         self._welcomed = asyncio.Event()
+        self._contact = contact
         self._heartbeat_ms = 0
+        self._server_stores: list[str] = []
 
     async def hold(self, inventory: Inventory, welcomed: Callable[[], None], removed: asyncio.Event) -> None:
         await self._send(Hello(inventory=inventory))
@@ -131,6 +144,8 @@ class Conversation:
                 continue
             if isinstance(message, Desired):
                 self._heartbeat_ms = max(message.heartbeat_ms, SHORTEST_HEARTBEAT_MS)
+                self._server_stores = message.stores
+                self._contact.hear(holds_files=message.holds_files)
                 self._node.converge(message)
                 if not self._welcomed.is_set():
                     self._welcomed.set()
@@ -146,9 +161,12 @@ class Conversation:
         """One batch at a time, so that heartbeats and keystrokes never queue behind more than that."""
         await self._welcomed.wait()
         while True:
-            if batch := self._journal.next_batch():
-                await self._send(Reports(reports=batch))
+            batch = self._journal.next_batch()
+            if understood := [report for report in batch if report.event.type in self._server_stores]:
+                await self._send(Reports(reports=understood))
                 await first_of(self._acknowledged(batch[0].seq), timeout_s=ACK_TIMEOUT_S)
+            elif batch:
+                self._journal.acknowledge(batch[-1].seq)
             else:
                 await self._journal.changed()
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
@@ -31,6 +32,9 @@ class Options:
     memory_gib: float | None
     disk_gib: float | None
     allow_network: list[IPv4Network]
+    spot_notices: str | None
+    shutdown_after_s: float | None  # set on a rented node
+    shutdown_command: list[str]
     check: bool
     join_only: bool
 
@@ -52,6 +56,9 @@ def parse_options(argv: Sequence[str] | None) -> Options:
     add("--memory-gib", type=_amount, metavar="N", help="memory that workloads may use")
     add("--disk-gib", type=_amount, metavar="N", help="disk that workspaces may use")
     add("--allow-network", type=_network, action="append", default=[], metavar="CIDR", help="open a private range")
+    add("--spot-notices", type=_server, metavar="URL", help="the metadata service to poll for spot notices")
+    add("--shutdown-after-s", type=_amount, metavar="N", help="power off when removed, or this long without the server")
+    add("--shutdown-command", type=_command, default="shutdown -h now", metavar="COMMAND", help="how to power off")
     add("--check", action="store_true", help="check this machine, print the findings and exit")
     add("--join-only", action="store_true", help="check this machine, join and exit")
     options = Options(**vars(parser.parse_args(argv)))
@@ -94,6 +101,12 @@ def _amount(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or float(text) == 0:
         raise argparse.ArgumentTypeError("must be a number above 0 and below a million")
     return float(text)
+
+
+def _command(text: str) -> list[str]:
+    if not (words := shlex.split(text)):
+        raise argparse.ArgumentTypeError("must be a program and its arguments, such as 'systemctl poweroff'")
+    return words
 
 
 def _network(text: str) -> IPv4Network:

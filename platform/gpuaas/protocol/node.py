@@ -7,7 +7,7 @@ No message carries a wall-clock time: a node says how long ago or for how long, 
 Unknown fields are ignored, so that either side can be upgraded first.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
 
@@ -97,6 +97,9 @@ class Desired(Message):
     assignments: list[Assignment]
     erase: list[Id]  # workloads whose workspace must go; each is listed until the server has stored its `Erased`
     heartbeat_ms: int
+    holds_files: bool = True  # a rented node that does must not power itself off
+    # The kinds of `Event` that this server stores. Any other would have it refuse the whole message.
+    stores: list[str] = ["preparing", "started", "output", "exited", "erased"]
 
 
 class Ack(Message):
@@ -180,7 +183,16 @@ class Erased(Message):
     workload_id: Id
 
 
-Event = Annotated[Preparing | Started | Output | Exited | Erased, Field(discriminator="type")]
+class SpotNotice(Message):
+    """The cloud takes the machine back within this time. None: it only says that the risk has risen."""
+
+    type: Literal["spot_notice"] = "spot_notice"
+    within_ms: Millis | None
+
+
+_AnyEvent = Preparing | Started | Output | Exited | Erased | SpotNotice
+Event = Annotated[_AnyEvent, Field(discriminator="type")]
+EVENT_TYPES: list[str] = [each.model_fields["type"].default for each in get_args(_AnyEvent)]
 
 
 class Report(Message):

@@ -11,7 +11,7 @@ Kind = Literal["instance", "job"]
 Priority = Literal["low", "normal", "high"]
 
 # These choose devices or tell a workload who it is, so they are the platform's to set.
-RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_")
+RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_", "GPUAAS_CHECKPOINT_")
 
 
 def _not_reserved(name: str) -> str:
@@ -49,6 +49,12 @@ class WorkloadSpec(Input):
     )
     resumable: bool = Field(
         False, description="It keeps its progress, so it may also be evicted to take turns. Implies `preemptible`."
+    )
+    checkpoint_every_s: int | None = Field(
+        None,
+        ge=1,
+        le=86_400,
+        description="How often `$GPUAAS_CHECKPOINT_DIR` is saved. 300 if resumable; otherwise there is no such folder.",
     )
     priority: Priority = Field("normal", description="Orders the tenant's own work, and nobody else's.")
     deadline: Moment | None = Field(None, description="When at risk, it goes ahead of the tenant's other work.")
