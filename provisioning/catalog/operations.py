@@ -1,15 +1,24 @@
+from typing import NamedTuple
+
 from django.db import transaction
 from django.utils.text import slugify
 
 from billing.operations.prices import set_price
 from gpuaas.common.errors import Conflict, Invalid, find, named
 from gpuaas.protocol import catalog as wire
-from gpuaas.protocol.node import Gpu, Inventory
 from gpuaas.protocol.prices import PriceDraft
 from provisioning.catalog import queries
 from provisioning.catalog.models import GpuType, Offer, OfferState, Template
 from tenants import audit, editing
 from tenants.access import Actor
+
+
+class Share(NamedTuple):
+    """What a machine has for each of its GPUs."""
+
+    cpu_milli: int
+    memory_mib: int
+    disk_mib: int
 
 
 def create_gpu_type(draft: wire.GpuTypeDraft, *, actor: Actor) -> GpuType:
@@ -64,24 +73,23 @@ def delete_template(template_id: str, *, actor: Actor) -> None:
     audit.record(actor, "template.delete", template_id)
 
 
-def recognise(gpu: Gpu, inventory: Inventory) -> GpuType:
-    """The type of a GPU that a node reports. One that has no offer yet gets a proposal, for the operator to price."""
-    gpu_type = GpuType.objects.filter(model=gpu.model).first()
+def recognise(model: str, memory_mib: int, share: Share) -> GpuType:
+    """The type of a GPU that a node or a cloud reports. One with no offer gets a proposal, for the operator to price."""
+    gpu_type = GpuType.objects.filter(model=model).first()
     if gpu_type is None:
-        name = gpu.model.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
-        defaults = {"id": _free_id(name), "name": name, "memory_mib": gpu.memory_mib}
-        gpu_type, _ = GpuType.objects.get_or_create(model=gpu.model, defaults=defaults)
+        name = model.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
+        defaults = {"id": _free_id(name), "name": name, "memory_mib": memory_mib}
+        gpu_type, _ = GpuType.objects.get_or_create(model=model, defaults=defaults)
     if not Offer.objects.filter(gpu_type=gpu_type).exists():
-        gpus = len(inventory.gpus)
         proposal = Offer(
             id=gpu_type.pk,
             name=gpu_type.name,
             gpu_type=gpu_type,
             state=OfferState.PROPOSED,
-            cpu_milli=_round_down(inventory.cpu_milli // gpus, 1000),
-            memory_mib=_round_down(inventory.memory_mib // gpus, 1024),
+            cpu_milli=_round_down(share.cpu_milli, 1000),
+            memory_mib=_round_down(share.memory_mib, 1024),
             # The other half of the disk is for images, and for the files of stopped instances.
-            disk_mib=_round_down(inventory.disk_mib // gpus // 2, 1024),
+            disk_mib=_round_down(share.disk_mib // 2, 1024),
         )
         Offer.objects.bulk_create([proposal], ignore_conflicts=True)
     return gpu_type

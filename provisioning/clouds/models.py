@@ -7,11 +7,21 @@ from django.db.models import Q
 from gpuaas.common import clock
 from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
+from gpuaas.scheduler.model import Shape
+from gpuaas.scheduler.scaling.model import ScalingPolicy
 from provisioning.catalog.models import GpuType
 from provisioning.fleet.models import Node, Pool
 from tenants.models import Tenant
 
 _LEAST_BILLED_MS = 60_000
+_SIZES = ("gpus", "cpu_milli", "memory_mib", "disk_mib")
+
+
+class Install(models.Model):
+    """The one row whose id tags this install's machines, and no other's."""
+
+    id = id_field("gpuaas")
+    only = models.BooleanField(unique=True)
 
 
 class Account(models.Model):
@@ -24,6 +34,8 @@ class Account(models.Model):
     settings = models.JSONField(default=dict)
     keys = EncryptedJSONField(default=dict)
     regions_used = models.JSONField(default=list)  # the reconciler looks there even after the settings drop one
+
+    failed_joins = models.PositiveIntegerField(default=0)  # in a row
 
     checking = models.BooleanField(default=True)
     checked_at = models.DateTimeField(null=True)
@@ -77,6 +89,11 @@ class Listing(Machinery):
     def micros_per_hour(self) -> int | None:
         return self.cloud_micros_per_hour if self.override_micros_per_hour is None else self.override_micros_per_hour
 
+    def could_hold(self, shape: Shape, *, spot: bool) -> bool:
+        """One of its ranks. `spot` is whether it may run there."""
+        fits = all(getattr(self, name) >= getattr(shape, name) for name in _SIZES)
+        return fits and self.gpu_type_id == shape.gpu_type and (spot or not self.spot)
+
 
 class RentalState(StrEnum):
     ORDERED = "ordered"  # nothing has been sent
@@ -94,13 +111,14 @@ class Rental(Machinery):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     listing = models.ForeignKey(Listing, models.PROTECT, related_name="+")
     for_tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="+")
+    for_workloads = models.JSONField(default=list)
     micros_per_hour = models.PositiveBigIntegerField()
     on_demand_micros_per_hour = models.PositiveBigIntegerField()  # of the same machine, for the saving from spot
 
     state = models.CharField(default=RentalState.ORDERED)
     reason = models.CharField(default="")
     request = EncryptedJSONField(default=dict)  # it holds the join token
-    unanswered = models.BooleanField(default=False)  # a launch was sent, and may have had its effect
+    unanswered = models.BooleanField(default=False)  # its launch may have had an effect; later, its end has had none
     join_token_digest = models.CharField(default="", db_index=True)
     machine_id = models.CharField(null=True)  # noqa: DJ001
     node = models.OneToOneField(Node, models.PROTECT, null=True, related_name="+")
@@ -113,6 +131,7 @@ class Rental(Machinery):
     tries = models.PositiveIntegerField(default=0)
 
     ordered_at = models.DateTimeField(default=clock.now)
+    join_by = models.DateTimeField()
     launched_at = models.DateTimeField(null=True)
     joined_at = models.DateTimeField(null=True)
     idle_since = models.DateTimeField(null=True)
@@ -124,6 +143,7 @@ class Rental(Machinery):
         indexes = [
             models.Index(fields=["pool"], condition=Q(ended_at=None), name="rentals_of_pool"),
             models.Index(fields=["pool", "ended_at"], name="rentals_of_period"),
+            models.Index(fields=["for_tenant", "ordered_at"], condition=Q(wasted=True), name="rentals_wasted"),
         ]
 
     def billed_ms(self, until: datetime) -> int:
@@ -148,6 +168,11 @@ class Scaling(models.Model):
     shutdown_after_s = models.PositiveIntegerField(default=3600)
     keep_files_s = models.PositiveIntegerField(null=True)
     memory = models.JSONField(default=dict)
+
+    @property
+    def policy(self) -> ScalingPolicy:
+        chosen = {name: getattr(self, name) for name in ("mode", "eagerness")}
+        return ScalingPolicy(**{name: value for name, value in chosen.items() if value is not None})
 
 
 class DemandSample(models.Model):

@@ -51,6 +51,8 @@ class Node(models.Model):
     drain_by = models.DateTimeField(null=True)
     drain_reason = models.CharField(default="")
     removed = models.BooleanField(default=False)
+    rented_micros_per_hour = models.PositiveBigIntegerField(null=True)  # null: it is owned
+    spot = models.BooleanField(default=False)
 
     @property
     def state(self) -> str:
@@ -80,6 +82,9 @@ class JoinToken(models.Model):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+")
     expires_at = models.DateTimeField()
     used_by = models.ForeignKey(Node, models.PROTECT, null=True, related_name="+")
+    # For its node, so that no cycle ever takes a rented one for owned.
+    rented_micros_per_hour = models.PositiveBigIntegerField(null=True)
+    spot = models.BooleanField(default=False)
 
 
 class Uptime(models.Model):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 
 from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.protocol import catalog as wire
-from gpuaas.scheduler.model import WHOLE, Shape
+from gpuaas.scheduler.model import WHOLE, Node, Shape
 from provisioning.catalog.models import Offer
+from provisioning.clouds.queries import listings, rentable
 from provisioning.fleet.models import Device
 from provisioning.fleet.queries import nodes, nodes_open_to
 from provisioning.scheduling import capacity, quotas
@@ -36,7 +38,15 @@ class Availability:
         return int(min(sum(capacity.copies_that_fit(node, unit) for node in self._free), self._allowed_gpus(unit)))
 
     def most_per_node(self, unit: Shape) -> int:
-        return max((capacity.copies_that_fit(node, unit) for node in self._empty), default=0)
+        return max((capacity.copies_that_fit(node, unit) for node in (*self._empty, *self._rentable)), default=0)
+
+    def can_rent(self, unit: Shape) -> bool:
+        return any(capacity.copies_that_fit(node, unit) for node in self._rentable)
+
+    @cached_property
+    def _rentable(self) -> list[Node]:
+        kinds = rentable().order_by().values_list("gpu_type", "gpus", "cpu_milli", "memory_mib", "disk_mib").distinct()
+        return [Node("", {gpu_type: gpus}, *sizes) for gpu_type, gpus, *sizes in kinds]
 
     def has_room(self, shape: Shape) -> bool:
         fitting = sum(capacity.copies_that_fit(node, shape) > 0 for node in self._free)
@@ -54,6 +64,7 @@ def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:
     coming = prices.next_prices(skus)
     devices = Device.objects.filter(node__simulated=True, node__removed=False).order_by()
     simulated = set(devices.values_list("gpu_type", flat=True).distinct())
+    simulated.update(listings().filter(account__provider="demo").values_list("gpu_type", flat=True))
     return [
         wire.Offer.model_validate(
             {
@@ -64,6 +75,7 @@ def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:
                 "next_price": coming.get(offer.pk),
                 "gpu_memory_mib": offer.gpu_type.memory_mib * offer.gpu_milli // WHOLE,
                 "available": availability.free_units(offer.shape(1)),
+                "rentable": availability.can_rent(offer.shape(1)),
                 "most_per_node": availability.most_per_node(offer.shape(1)),
                 "simulated": offer.gpu_type_id in simulated,
             }

@@ -32,6 +32,9 @@ def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
             node.disk_mib,
             node.dedicated_to_id,
             open=not (node.lost or node.cordoned) and node.last_seen_at >= heard_since,
+            micros_per_hour=node.rented_micros_per_hour or 0,
+            rented=node.rented_micros_per_hour is not None,
+            spot=node.spot,
         )
         for node in rows.defer("warnings")
     ]

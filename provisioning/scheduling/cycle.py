@@ -7,14 +7,14 @@ from django.db import transaction
 from billing.queries.balances import funded
 from gpuaas.protocol.workloads import State
 from gpuaas.scheduler import model as pure
-from gpuaas.scheduler.decisions import Plan, Wait
+from gpuaas.scheduler.decisions import Plan
 from gpuaas.scheduler.planning import plan
+from provisioning.clouds.autoscaler import Autoscaler
 from provisioning.fleet.queries import lock_pool
-from provisioning.scheduling import evictions, forecasts, learning, placements, quotas, standings
-from provisioning.scheduling.leftovers import assume_starts, stored_form
+from provisioning.scheduling import evictions, learning, placements, quotas, standings, tidings
+from provisioning.scheduling.leftovers import assume_starts
 from provisioning.scheduling.snapshots import BULKY, Scene, read_scene
 from provisioning.workloads.models import Run, Workload
-from provisioning.workloads.operations import states
 from tenants.models import Tenant
 from tenants.queries import lock_tenants
 
@@ -23,19 +23,20 @@ from tenants.queries import lock_tenants
 def run_cycle(pool_id: str) -> None:
     pool = lock_pool(pool_id)
     learning.learn_run_times(pool_id)
+    autoscaler = Autoscaler.of(pool_id)
     scene = read_scene(pool)
-    apply_plan(scene, plan(scene.snapshot, scene.now_s, scene.policy))
+    apply_plan(scene, plan(scene.snapshot, scene.now_s, scene.policy), autoscaler)
 
 
-def apply_plan(scene: Scene, decided: Plan) -> None:
+def apply_plan(scene: Scene, decided: Plan, autoscaler: Autoscaler | None = None) -> None:
     waits = assume_starts(scene, decided)
-    news = _news(scene, waits)
+    news = tidings.news(scene, waits, autoscaler.decide(scene, decided, waits) if autoscaler else {})
     # Limits and funds span pools, and a workload can be stopped or resized at any time.
     tenants = lock_tenants({scene.waiting[each].tenant_id for each in decided.starts})
     claimants = {each.for_request for each in decided.evictions.values() if each.for_request}
     current = _lock_unchanged(scene, {*decided.starts, *decided.evictions, *claimants, *news})
 
-    _tell({each: fields for each, fields in news.items() if each in current}, current)
+    tidings.tell({each: fields for each, fields in news.items() if each in current}, current)
     admitted = list(_within_quota([current[each] for each in decided.starts if each in current], tenants))
     started = {each.pk for each in placements.start(admitted, decided.starts, tenants)}
     evictions.evict(decided.evictions, current)
@@ -43,16 +44,8 @@ def apply_plan(scene: Scene, decided: Plan) -> None:
         scene.snapshot.enqueue(scene.snapshot.vacate(refused).request)
     learning.learn_waits(scene, (scene.waiting[each] for each in decided.starts if each in started))
     standings.record(scene, decided)
-
-
-def _news(scene: Scene, waits: Mapping[str, Wait]) -> dict[str, dict[str, object]]:
-    """The fields that change on workloads whose state does not."""
-    foretold = {**forecasts.foretell_starts(scene, waits), **forecasts.foretell_ends(scene)}
-    news: dict[str, dict[str, object]] = {each: {"forecast": forecast} for each, forecast in foretold.items()}
-    for each, wait in waits.items():
-        if (stored := stored_form(wait)) != scene.waiting[each].wait:
-            news.setdefault(each, {})["wait"] = stored
-    return news
+    if autoscaler:
+        autoscaler.finish(current[each] for each in started)
 
 
 def _lock_unchanged(scene: Scene, workload_ids: Collection[str]) -> dict[str, Workload]:
@@ -65,15 +58,6 @@ def _lock_unchanged(scene: Scene, workload_ids: Collection[str]) -> dict[str, Wo
     seen = {**scene.waiting, **{each: run.workload for each, run in scene.runs.items()}}
     locked = Workload.objects.filter(pk__in=workload_ids).defer(*BULKY).select_for_update(no_key=True).order_by("pk")
     return {each.pk: each for each in locked if outline(each) == outline(seen[each.pk])}
-
-
-def _tell(news: Mapping[str, Mapping[str, object]], current: Mapping[str, Workload]) -> None:
-    for workload_id, fields in news.items():
-        for name, value in fields.items():
-            setattr(current[workload_id], name, value)
-    told = [current[each] for each in news]
-    Workload.objects.bulk_update(told, ["wait", "forecast"], batch_size=500)
-    states.announce(told)
 
 
 def _within_quota(workloads: list[Workload], tenants: Mapping[str, Tenant]) -> Iterator[Workload]:

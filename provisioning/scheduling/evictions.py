@@ -15,6 +15,7 @@ _WORDING = {
     Ground.REORDER: "Preempted to let other work of your tenant go first.",
     Ground.CONSOLIDATE: "Preempted to move to other free GPUs, so that a larger workload fits.",
     Ground.LIMIT: "Preempted: a limit was lowered, and your tenant is above it.",
+    Ground.CHEAPER: "Preempted to move to a cheaper node. It goes on from its checkpoint.",
 }
 
 

@@ -1,7 +1,7 @@
 """Each pool's queue, as its last cycle left it."""
 
 from gpuaas.protocol import queue as wire
-from gpuaas.protocol.workloads import State
+from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler.model import WHOLE
 from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import pools
@@ -27,7 +27,7 @@ def _describe_pool(pool: Pool, agenda: Agenda, tenant: Tenant | None) -> wire.Po
     standings = [rows.filter(tenant=tenant).first() or Standing(tenant=tenant)] if tenant else list(rows)
     places = sorted((place, each) for standing in standings for place, each in enumerate(standing.queue, start=1))
     positions = {each: place for place, each in places[:MOST_LISTED]}
-    waiting = workloads().filter(pk__in=positions, state=State.QUEUED)
+    waiting = workloads().filter(pk__in=positions, state__in=WAITING)
     return wire.PoolQueue(
         pool=pool.pk,
         order=pool.policy.order,

@@ -6,10 +6,13 @@ from django.conf import settings
 
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import Quote, Range, TimeRange
+from gpuaas.scheduler.decisions import Wait
 from gpuaas.scheduler.outlook import remaining_range_s
 from gpuaas.scheduler.planning import plan
-from provisioning.scheduling import forecasts
-from provisioning.scheduling.leftovers import assume_starts, stored_form
+from provisioning.clouds.progress import BOOT_RANGE, LACKS_A_NODE, Progress
+from provisioning.clouds.queries import listings_that_could_hold
+from provisioning.scheduling import tidings
+from provisioning.scheduling.leftovers import assume_starts
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
 from provisioning.workloads.admission import draft_workload
 from provisioning.workloads.expectations import expected_start
@@ -29,8 +32,9 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         scene = read_scene(workload.pool, [workload])
     wait = assume_starts(scene, plan(scene.snapshot, scene.now_s, scene.policy)).get(workload.pk)
     if wait:
-        workload.wait = stored_form(wait)
-        workload.forecast = forecasts.foretell_starts(scene, {workload.pk: wait}).get(workload.pk)
+        renting = _renting(scene, workload, wait)
+        for name, value in tidings.news(scene, {workload.pk: wait}, renting)[workload.pk].items():
+            setattr(workload, name, value)
     hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
     run_s = _expected_run_s(scene, workload)
     total = run_s and Range(low=hourly_micros * run_s.low // _HOUR_S, high=hourly_micros * run_s.high // _HOUR_S)
@@ -51,6 +55,15 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         expected_run_s=run_s,
         likely_total_micros=total,
     )
+
+
+def _renting(scene: Scene, workload: Workload, wait: Wait) -> dict[str, Progress]:
+    found = listings_that_could_hold(workload.shape, spot=workload.preemptible) if wait.cause in LACKS_A_NODE else []
+    if boot_s := max((each.boot_s for each in found if each.account.pool_id == scene.pool_id), default=0):
+        low_s, high_s = (scene.now_s + part * boot_s for part in BOOT_RANGE)
+        text = "A node can be rented for it, if the operator's caps and your funds allow. Booting is not billed."
+        return {workload.pk: Progress(text, start_range_s=(low_s, high_s))}
+    return {}
 
 
 def _expected_run_s(scene: Scene, workload: Workload) -> Range | None:

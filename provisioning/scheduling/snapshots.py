@@ -9,7 +9,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, QuerySet
 
 from gpuaas.common import clock
-from gpuaas.protocol.workloads import State
+from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler import model as pure
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.prediction import keys_for
@@ -72,7 +72,7 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
 def queue_of(pool_id: str) -> QuerySet[Workload]:
     """Without workloads whose last run may still be alive on a node in service: two would share one workspace."""
     lingering = Rank.objects.filter(run__workload=OuterRef("pk"), released=False, node__lost=False)
-    return Workload.objects.filter(~Exists(lingering), pool=pool_id, state=State.QUEUED).defer(*BULKY)
+    return Workload.objects.filter(~Exists(lingering), pool=pool_id, state__in=WAITING).defer(*BULKY)
 
 
 def request_of(workload: Workload, homes: Sequence[str] = ()) -> pure.Request:
@@ -124,7 +124,7 @@ def _fleet(pool_id: str) -> list[pure.Node]:
 
 def _homes(pool_id: str) -> dict[str, list[str]]:
     homes = defaultdict(list)
-    kept = Workspace.objects.filter(workload__pool=pool_id, workload__state=State.QUEUED, left_behind=False)
+    kept = Workspace.objects.filter(workload__pool=pool_id, workload__state__in=WAITING, left_behind=False)
     for workload_id, node_id in kept.order_by("rank_index").values_list("workload", "node"):
         homes[workload_id].append(node_id)
     return homes

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from gpuaas.common import clock
-from gpuaas.protocol.workloads import State
+from gpuaas.protocol.workloads import WAITING
 from provisioning.fleet.link import wake_cycle
 from provisioning.fleet.queries import lock_pool, pools
 from provisioning.scheduling import counts, cycle
@@ -26,7 +26,7 @@ def sweep() -> None:
     now = clock.now()
     beaten = Agenda.objects.filter(pool=OuterRef("pk"), sampled_at__gte=step_start(now, settings.SHARE_BEAT_S))
     with all_tenants():
-        waits = Exists(Workload.objects.filter(pool=OuterRef("pk"), state=State.QUEUED))
+        waits = Exists(Workload.objects.filter(pool=OuterRef("pk"), state__in=WAITING))
         for pool in pools().filter(waits | ~Exists(beaten.exclude(wake_at__lte=now))):
             wake_cycle(pool.pk)
 

@@ -39,6 +39,7 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
         resumable=spec.resumable,
         priority=spec.priority,
         deadline=spec.deadline,
+        checkpoint_every_s=spec.checkpoint_every_s,
     )
     workload.labels = funding.labels_for(workload, spec.labels, spec.cost_centre)
     _check_program(workload)
@@ -112,8 +113,9 @@ def _pools_that_could_hold(workload: Workload, wanted: str | None) -> list[Pool]
     holders = list(feasibility.nodes_that_could_hold(workload).values_list("pool", "cordoned", "lost"))
     anyhow = [pool for pool, _, _ in holders]
     in_service = [pool for pool, cordoned, lost in holders if not (cordoned or lost)]
+    renting = feasibility.pools_that_could_rent(workload, spot=True)
     candidates = [named(pools(), "pool", wanted)] if wanted else list(pools())
     return sorted(
-        (pool for pool in candidates if anyhow.count(pool.pk) >= workload.nodes),
+        (pool for pool in candidates if anyhow.count(pool.pk) >= workload.nodes or pool.pk in renting),
         key=lambda pool: (in_service.count(pool.pk) < workload.nodes, pool.pk != "default"),
     )

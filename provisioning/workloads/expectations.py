@@ -1,12 +1,12 @@
 """A workload's stored forecast, as people read it."""
 
 from gpuaas.common import clock
-from gpuaas.protocol.workloads import State, TimeRange
+from gpuaas.protocol.workloads import WAITING, State, TimeRange
 from provisioning.workloads.models import Workload
 
 
 def expected_start(workload: Workload) -> TimeRange | None:
-    return _foretold(workload) if workload.state == State.QUEUED else None
+    return _foretold(workload) if workload.state in WAITING else None
 
 
 def expected_end(workload: Workload) -> TimeRange | None:

@@ -1,8 +1,9 @@
-"""Whether a workload could ever run: with its pool empty, and every node in service."""
+"""Whether a workload could ever run: with its pool empty and every node in service, or on nodes that can be rented."""
 
 from django.db.models import Count, Q, QuerySet
 
 from gpuaas.common.errors import Invalid
+from provisioning.clouds.queries import listings_that_could_hold
 from provisioning.fleet.models import Node
 from provisioning.fleet.queries import nodes_open_to
 from provisioning.scheduling.quotas import ever_open_to_firm_milli
@@ -12,7 +13,10 @@ from provisioning.workloads.models import Workload, Workspace
 def check_could_run(workload: Workload) -> None:
     """For a workload that already has its pool."""
     check_limits(workload)
-    owners = list(nodes_that_could_hold(workload).filter(pool=workload.pool_id).values_list("dedicated_to", flat=True))
+    if workload.pool_id in pools_that_could_rent(workload, spot=workload.preemptible):
+        return
+    holders = nodes_that_could_hold(workload).filter(pool=workload.pool_id, spot__in={False, workload.preemptible})
+    owners = list(holders.values_list("dedicated_to", flat=True))
     if len(owners) < workload.nodes:
         raise too_large(workload, " of its pool")
     shared_milli = (workload.nodes - owners.count(workload.tenant_id)) * workload.total_gpu_milli // workload.nodes
@@ -54,6 +58,11 @@ def nodes_that_could_hold(workload: Workload) -> QuerySet[Node]:
     of_its_type = Count("devices", filter=Q(devices__present=True, devices__gpu_type=workload.gpu_type_id))
     sizes = {f"{name}__gte": getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
     return nodes_open_to(workload.tenant).alias(gpus=of_its_type).filter(gpus__gte=workload.gpus, **sizes)
+
+
+def pools_that_could_rent(workload: Workload, *, spot: bool) -> set[str]:
+    """Whatever their caps are today."""
+    return {each.account.pool_id for each in listings_that_could_hold(workload.shape, spot=spot)}
 
 
 def too_large(workload: Workload, where: str) -> Invalid:

@@ -4,7 +4,7 @@ from django.db.models import Q
 from gpuaas.common import clock
 from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
-from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.protocol.workloads import FINAL, WAITING, State
 from gpuaas.scheduler.model import Shape
 from provisioning.catalog.models import GpuType, Offer
 from provisioning.fleet.models import Device, Node, Pool
@@ -33,6 +33,7 @@ class Workload(TenantOwned):
     priority = models.CharField(default="normal")
     deadline = models.DateTimeField(null=True)
     max_run_s = models.PositiveIntegerField(null=True)
+    checkpoint_every_s = models.PositiveIntegerField(null=True)
     signature = models.JSONField(default=list)  # what the predictor knows it by
 
     # The offer's terms as they were at the last launch or start. Sizes are per node.
@@ -49,7 +50,9 @@ class Workload(TenantOwned):
 
     state = models.CharField(default=State.QUEUED)
     reason = models.CharField()
-    wait = models.JSONField(null=True)  # while queued: the scheduler's cause and figures
+    wait = models.JSONField(
+        null=True
+    )  # while queued: the scheduler's cause and figures, and any `renting` and `rental`
     # Of its start while queued, and of its end while running. In seconds since 1970: `range_s`, and `due_s` for its
     # renewal. A start's also has the scheduler's `outlook`, and `taken_s`.
     forecast = models.JSONField(null=True)
@@ -71,7 +74,7 @@ class Workload(TenantOwned):
         indexes = [
             models.Index(fields=["tenant", "-id"], name="workload_list_of_tenant"),
             models.Index(fields=["tenant", "-id"], condition=~Q(state__in=sorted(FINAL)), name="workload_active_list"),
-            models.Index(fields=["pool", "queued_at"], condition=Q(state=State.QUEUED), name="workload_queue_of_pool"),
+            models.Index(fields=["pool", "queued_at"], condition=Q(state__in=WAITING), name="workload_queue_of_pool"),
         ]
 
     @property

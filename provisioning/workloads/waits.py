@@ -35,6 +35,8 @@ _WHATEVER_ITS_PLACE = {Cause.NO_FUNDS, Cause.PINNED_NODE_CLOSED, Cause.MAKING_RO
 def explain_wait(workload: Workload, position: int | None = None) -> str:
     """`position` is its place in its tenant's queue, from 1."""
     assert workload.wait
+    if workload.wait.get("rental"):
+        return str(workload.wait["renting"])
     cause, figures = workload.wait["cause"], workload.wait["figures"]
     if figures.get("most_free", 0) >= workload.gpus and not figures.get("fitting_nodes"):
         why = _SHORT_OF_OTHER
@@ -54,7 +56,8 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
         )
     has_place = position and position > 1 and cause not in _WHATEVER_ITS_PLACE
     place = f" It is number {position} in your queue." if has_place else ""
-    return f"{'Queued again after it had to stop. ' if workload.requeued else ''}{why}{place}"
+    renting = f" {workload.wait['renting']}" if "renting" in workload.wait else ""
+    return f"{'Queued again after it had to stop. ' if workload.requeued else ''}{why}{place}{renting}"
 
 
 def _shortage(workload: Workload, figures: dict[str, int]) -> str:

@@ -32,6 +32,8 @@ DAMAGE = {
     "credited once": "UPDATE billing_payment SET amount_micros = 1",
     "overpaid": "UPDATE billing_account SET balance_micros = 1 WHERE book = 'funds'",
     "sum of its entries": "UPDATE billing_account SET balance_micros = balance_micros + 1",
+    "on spot nodes": "UPDATE fleet_node SET spot = true",
+    "has a rental": "UPDATE fleet_node SET rented_micros_per_hour = 1",
     "guards": UNGUARD,
     "digests": "UPDATE tenants_apikey SET token_digest = id",
     "without isolation": "UPDATE fleet_node SET runtime = 'process'",

@@ -49,6 +49,7 @@ class Offer(Resource):
     next_price: Price | None = Field(description="The next list price, if one is scheduled.")
     state: str = Field(description="`proposed`, `published` or `withdrawn`. Tenants see only published offers.")
     available: int = Field(description="Units that are free now.")
+    rentable: bool = Field(description="Whether more nodes with it can be rented, which takes minutes.")
     most_per_node: int = Field(description="The most units that one node can hold.")
     simulated: bool = Field(description="Whether the GPUs behind it are simulated.")
 

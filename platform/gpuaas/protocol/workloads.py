@@ -23,6 +23,7 @@ class State(StrEnum):
     TERMINATED = "terminated"
 
 
+WAITING = (State.QUEUED, State.PROVISIONING)
 FINAL = frozenset({State.SUCCEEDED, State.FAILED, State.TERMINATED})
 
 

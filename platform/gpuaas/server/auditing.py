@@ -5,7 +5,7 @@ They are SQL on purpose: they share no code with what they check.
 
 from django.db import connection, transaction
 
-from gpuaas.server import money_rules
+from gpuaas.server import money_rules, rental_rules
 
 _FINAL = "('succeeded', 'failed', 'terminated')"
 _ACTIVE = "('starting', 'running', 'stopping')"
@@ -34,7 +34,7 @@ RULES = {
         SELECT format('%s of %s was evicted or queued again (%s)', r.id, w.id, r.evicted_for)
         FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
         WHERE ((r.evicted_for <> '' OR r.stop_state = 'queued') AND NOT w.preemptible)
-           OR (r.evicted_for IN ('fair_share', 'reorder') AND NOT w.resumable)""",
+           OR (r.evicted_for IN ('fair_share', 'reorder', 'cheaper') AND NOT w.resumable)""",
     "All of a run's ranks are placed, each on a node of its own.": """
         SELECT format('%s has %s ranks on %s of %s nodes', r.id, count(k.id), count(DISTINCT k.node_id), w.nodes)
         FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
@@ -61,6 +61,7 @@ RULES = {
         WHERE u.first IS DISTINCT FROM r.started_at
            OR (r.started_at IS NOT NULL AND u.last IS DISTINCT FROM r.ended_at)
            OR u.length <> u.last - u.first OR u.last > r.stop_by""",
+    **rental_rules.RULES,
     **money_rules.RULES,
     "The database's own guards are on.": """
         SELECT format('The trigger %s is missing or off', name)

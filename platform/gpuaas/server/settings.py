@@ -53,6 +53,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "frontend",
+    "provisioning.clouds",
     "provisioning.scheduling",
     "provisioning.workloads",
     "provisioning.fleet",

@@ -13,6 +13,7 @@ from gpuaas.server.health import healthz
 from provisioning.agents import views as agents
 from provisioning.catalog import api as catalog
 from provisioning.catalog import pricing_api
+from provisioning.clouds import api as clouds
 from provisioning.fleet import api as fleet
 from provisioning.scheduling import api as scheduling
 from provisioning.workloads import api as workloads
@@ -35,6 +36,7 @@ SECTIONS = [
     members.route,
     keys.route,
     fleet.route,
+    clouds.route,
     workloads.operator_route,
     catalog.operator_route,
     pricing_api.route,

@@ -12,7 +12,7 @@ from gpuaas.common.errors import Conflict, Forbidden, Invalid, Unauthenticated, 
 from gpuaas.common.tokens import digest, new_token
 from gpuaas.protocol import fleet as wire
 from gpuaas.protocol.node import INSTALLER_PATH, Inventory, Join
-from provisioning.catalog.operations import recognise
+from provisioning.catalog.operations import Share, recognise
 from provisioning.fleet import link, queries
 from provisioning.fleet.models import Device, JoinToken, Node
 from tenants import audit
@@ -45,7 +45,10 @@ def create_join_token(pool_id: str, *, actor: Actor) -> wire.JoinToken:
 
 @transaction.atomic
 def join(request: Join) -> Node:
-    token = JoinToken.objects.select_for_update().filter(pk=digest(request.token)).first()
+    stored = JoinToken.objects.filter(pk=digest(request.token))
+    if pool_id := stored.values_list("pool", flat=True).first():
+        queries.lock_pool(pool_id)
+    token = stored.first()
     if token and token.used_by and token.used_by.credential_digest == digest(request.credential):
         return token.used_by
     if token is None or token.used_by or token.expires_at <= clock.now():
@@ -58,6 +61,8 @@ def join(request: Join) -> Node:
     node = Node.objects.create(
         pool=token.pool,
         name=inventory.hostname,
+        rented_micros_per_hour=token.rented_micros_per_hour,
+        spot=token.spot,
         credential_digest=digest(request.credential),
         **inventory.model_dump(include=set(_REPORTED)),
     )
@@ -83,7 +88,8 @@ def take_inventory(node_id: str, inventory: Inventory) -> None:
     reported["warnings"] += [f"GPU {uuid} is not used: the node {name} has it too." for uuid, name in contested.items()]
     Node.objects.filter(pk=node.pk).update(**reported)
     gpus = [gpu for gpu in inventory.gpus if gpu.uuid not in contested]
-    types = {model: recognise(gpu, inventory) for model, gpu in {gpu.model: gpu for gpu in gpus}.items()}
+    memories = {gpu.model: gpu.memory_mib for gpu in gpus}
+    types = {model: recognise(model, memory_mib, _share(inventory)) for model, memory_mib in memories.items()}
     node.devices.exclude(uuid__in=[gpu.uuid for gpu in gpus]).update(present=False)
     Device.objects.bulk_create(
         [Device(node=node, gpu_type=types[gpu.model], **gpu.model_dump(exclude={"model"})) for gpu in gpus],
@@ -92,6 +98,12 @@ def take_inventory(node_id: str, inventory: Inventory) -> None:
         update_fields=["index", "gpu_type", "memory_mib", "present"],
     )
     link.announce_fleet(node.pool_id)
+
+
+def _share(inventory: Inventory) -> Share:
+    return Share(
+        *(each // len(inventory.gpus) for each in (inventory.cpu_milli, inventory.memory_mib, inventory.disk_mib))
+    )
 
 
 def _devices_elsewhere(inventory: Inventory) -> QuerySet[Device]:

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from billing.operations.usage import lock_usage
 from gpuaas.common import clock
@@ -76,35 +77,44 @@ def advance_drains() -> None:
 
 @transaction.atomic
 def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
-    """Fences the node: its runs end, its devices leave the pool, and its agent is told to erase everything and exit."""
     node = _lock_node(node_id)
-    workspaces = Workspace.objects.filter(node=node)
-    kept = workspaces.filter(left_behind=False).values("workload")
-    homed = Workload.objects.filter(pk__in=kept).exclude(state__in=FINAL)
-    if not force and (count := homed.count()):
+    if not force and (count := _homed_on(node).count()):
         raise Conflict(
             f"{count} workload(s) run on {node.name} or keep their files there. "
             "Have them terminated first, or remove the node with force, which loses those files.",
             code="node_in_use",
         )
-    reason = f"The operator removed node {node.name}, and the files on it are gone."
-    idle = [each for each in homed.select_for_update(no_key=True).order_by("pk") if each.state == State.STOPPED]
-    for workload in idle:
-        states.note(workload, reason)
+    fence(node, f"The operator removed node {node.name}, and the files on it are gone.")
+    return _save(node, "node.remove", actor, force=force)
+
+
+def fence(node: Node, reason: str, *, retry_preemptible: bool = False) -> None:
+    """Its runs end at its last report, its devices leave the pool, and its agent is told to erase all and exit.
+
+    The caller holds the locks of the node and its pool.
+    """
+    node.removed = node.lost = True
+    node.save(update_fields=["removed", "lost"])
+    for workload in _homed_on(node).select_for_update(no_key=True).order_by("pk"):
+        if workload.state == State.STOPPED:
+            states.note(workload, reason)
     active = lock_runs_on(node)
     lock_usage([run.pk for run in active])
     Booking.objects.filter(device__node=node).delete()
     Rank.objects.filter(node=node, released=False).update(released=True)
     for run in active:
-        if run.workload.nodes > 1:
+        if run.workload.nodes > 1 or (retry_preemptible and run.workload.preemptible):
             gangs.lose_rank(run, reason)
         else:
             runs.abandon(run, reason, last_known=node.last_seen_at)
-    workspaces.delete()
+    Workspace.objects.filter(node=node).delete()
     node.devices.update(present=False)
-    node.removed = True
     link.notify_nodes([node.pk])
-    return _save(node, "node.remove", actor, force=force)
+
+
+def _homed_on(node: Node) -> QuerySet[Workload]:
+    kept = Workspace.objects.filter(node=node, left_behind=False).values("workload")
+    return Workload.objects.filter(pk__in=kept).exclude(state__in=FINAL)
 
 
 def _advance_drain(node: Node) -> None:

@@ -18,10 +18,10 @@ def rank_exited(rank: Rank, detail: str) -> None:
 
 
 def lose_rank(run: Run, reason: str) -> None:
-    """For a job on several nodes, once one of them is marked as lost or removed."""
+    """Once one of its nodes is marked as lost or removed."""
     if not run.stop_by:
         again = run.workload.preemptible
-        outcome = "All its ranks stop, and it is queued again." if again else "The job cannot go on without that rank."
+        outcome = "It stops, and is queued again." if again else "The job cannot go on without that rank."
         runs.request_stop(run, State.QUEUED if again else State.FAILED, f"{reason} {outcome}")
     runs.cap_billing(run)
     _end_if_gone(run, reason)

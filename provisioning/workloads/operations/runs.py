@@ -1,5 +1,6 @@
 """A run's life, and what it is billed. Callers hold the lock of `run.workload`."""
 
+import math
 from datetime import datetime, timedelta
 
 from billing.operations.usage import Use, cap_usage, close_usage, open_usage
@@ -29,7 +30,7 @@ def begin(run: Run, *, at: datetime) -> None:
         _expect_end(run)
 
 
-def request_stop(run: Run, state: State, reason: str) -> None:
+def request_stop(run: Run, state: State, reason: str, *, most_grace_ms: float = math.inf) -> None:
     """The GPUs stay booked until the node confirms; billing ends with the grace period at the latest.
 
     Asking again changes nothing, except that a termination replaces whatever was planned, and any stop a requeue.
@@ -41,7 +42,7 @@ def request_stop(run: Run, state: State, reason: str) -> None:
     run.stop_state, run.stop_reason = state, reason
     if first:
         run.stop_asked_at = clock.now()
-        run.stop_by = run.stop_asked_at + timedelta(seconds=run.workload.grace_s)
+        run.stop_by = run.stop_asked_at + timedelta(milliseconds=min(run.workload.grace_s * 1000, most_grace_ms))
     run.save()
     if first:
         cap_billing(run)

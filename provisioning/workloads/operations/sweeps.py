@@ -14,7 +14,7 @@ from billing.queries.balances import funded
 from gpuaas.common import clock, outbox
 from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
-from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.protocol.workloads import FINAL, WAITING, State
 from provisioning.fleet import uptime
 from provisioning.workloads import feasibility, funding, queries, terms
 from provisioning.workloads.models import Run, Workload, Workspace
@@ -100,7 +100,7 @@ def stop_hopeless_waits() -> None:
 def renew_old_prices() -> None:
     """A running workload's use is split at the very moment that its price lapsed, however late this runs."""
     lapsed = Workload.objects.exclude(state__in=FINAL).filter(
-        state__in=[State.QUEUED, State.RUNNING], priced_at__lte=clock.now() - PRICE_HOLDS_FOR
+        state__in=[*WAITING, State.RUNNING], priced_at__lte=clock.now() - PRICE_HOLDS_FOR
     )
     for workload_id in lapsed.values_list("pk", flat=True):
         with transaction.atomic():

@@ -1,0 +1,99 @@
+"""What happens to rentals because time has passed, or their work has left."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from gpuaas.common import clock
+from gpuaas.common.money import format_money
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.clouds import queries
+from provisioning.clouds.models import Rental, RentalState, Scaling
+from provisioning.clouds.operations import rentals
+from provisioning.clouds.operations.alerts import alert
+from provisioning.fleet import uptime
+from provisioning.fleet.models import JoinToken, Node
+from provisioning.workloads.models import Rank, Workload
+from provisioning.workloads.operations import states
+from provisioning.workloads.queries import lock_workload
+
+_KEPT_UNTIL_ALERT = timedelta(hours=1)
+_WORTH_A_NODE_MS = 60_000
+
+
+def tend_rentals() -> None:
+    """Only a rental that calls for something takes its pool's lock."""
+    live = queries.active_rentals().exclude(state=RentalState.TERMINATING)
+    busy = set(Rank.objects.filter(node__in=live.values("node"), released=False).values_list("node", flat=True))
+    for rental in live:
+        node = rental.node
+        if node is None or node.lost or node.removed or node.pk not in busy:
+            _tend(rental.pk)
+
+
+@transaction.atomic
+def _tend(rental_id: str) -> None:
+    rental = rentals.lock_rental(rental_id)
+    if rental.state in (RentalState.TERMINATING, RentalState.ENDED):
+        return
+    _note_waste(rental)
+    if rental.node:
+        _tend_node(rental, rental.node)
+    elif JoinToken.objects.filter(pk=rental.join_token_digest, used_by__isnull=False).exists():
+        return  # the next cycle takes it into service
+    elif rental.leaving or not (rental.account.enabled or rental.state == RentalState.BOOTING):
+        rentals.give_back(rental, "It was no longer needed.")
+    elif rental.join_by <= clock.now() and rental.machine_id and uptime.is_caught_up():
+        rentals.fail_to_join(rental, f"It was ended {(rental.join_by - rental.ordered_at).seconds // 60} minutes on.")
+    elif rental.join_by <= clock.now():
+        rentals.give_back(rental, f"It had not joined by its deadline. {rental.reason}".strip())
+
+
+def _tend_node(rental: Rental, node: Node) -> None:
+    scaling = Scaling.objects.get(pool=rental.pool_id)
+    is_busy = Rank.objects.filter(node=node, released=False).exists()
+    keepers = [] if rental.taken_back else queries.kept_files([node.pk]).get(node.pk, [])
+    silent_since = uptime.listened_since(timedelta(seconds=scaling.shutdown_after_s))
+    if node.removed:
+        rentals.give_back(rental, "The operator removed its node.")
+    elif is_busy and node.lost and not keepers and silent_since and node.last_seen_at < silent_since:
+        rentals.give_back(rental, f"Its node was silent for {scaling.shutdown_after_s} seconds.")
+    elif is_busy:
+        return
+    elif keepers:
+        _keep_for_files(rental, node, keepers, scaling.keep_files_s)
+    elif rental.taken_back:
+        rentals.give_back(rental, "The spot market took it back.")
+    elif rental.leaving or node.cordoned or node.lost:
+        rentals.give_back(rental, "Its node was lost." if node.lost else "It was no longer needed.")
+
+
+def _keep_for_files(rental: Rental, node: Node, keepers: list[Workload], keep_s: int | None) -> None:
+    if rental.idle_since is None or any(each.state != State.STOPPED for each in keepers):
+        return None
+    if keep_s is not None:
+        until = rental.idle_since + timedelta(seconds=keep_s)
+        if until <= clock.now():
+            return rentals.give_back(rental, f"It had only held stopped workloads' files for {keep_s} seconds.")
+        _warn(keepers, until)
+    if clock.now() - rental.idle_since >= _KEPT_UNTIL_ALERT:
+        Rental.objects.filter(pk=rental.pk, for_tenant__in={each.tenant_id for each in keepers}).update(wasted=True)
+        price = format_money(rental.micros_per_hour)
+        alert("kept", rental.pk, f"{node.name} is idle at {price} an hour, and is kept for stopped workloads' files.")
+
+
+def _warn(keepers: list[Workload], until: datetime) -> None:
+    warning = f"Its files are on a rented node, and will be lost at {until:%Y-%m-%d %H:%M} UTC unless it is started."
+    for each in keepers:
+        if each.reason != warning and (workload := lock_workload(each.pk)).state == State.STOPPED:
+            states.note(workload, warning)
+
+
+def _note_waste(rental: Rental) -> None:
+    """A machine was paid for, and all that it was rented for is over, having hardly run."""
+    if rental.wasted or not rental.for_workloads or not (rental.launched_at or rental.unanswered):
+        return
+    found = Workload.objects.filter(pk__in=rental.for_workloads).values_list("state", "ran_ms")
+    if all(state in {*FINAL, State.STOPPED} for state, _ in found) and sum(ms for _, ms in found) < _WORTH_A_NODE_MS:
+        rental.wasted = True
+        rental.save(update_fields=["wasted"])

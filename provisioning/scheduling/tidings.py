@@ -1,0 +1,62 @@
+"""What a cycle tells the workloads that it neither starts nor stops: why they wait, and when that should end."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from gpuaas.protocol.workloads import WAITING, State
+from gpuaas.scheduler.decisions import Wait
+from provisioning.clouds.progress import Progress
+from provisioning.scheduling import forecasts
+from provisioning.scheduling.leftovers import stored_form
+from provisioning.scheduling.snapshots import Scene
+from provisioning.workloads.models import Workload
+from provisioning.workloads.operations import states
+
+News = dict[str, dict[str, Any]]  # by workload id: the fields that change
+
+
+def news(scene: Scene, waits: Mapping[str, Wait], renting: Mapping[str, Progress]) -> News:
+    timed = {each: found.start_range_s for each, found in renting.items() if found.start_range_s}
+    foretold = forecasts.foretell_starts(scene, {each: wait for each, wait in waits.items() if each not in timed})
+    changed: News = defaultdict(dict)
+    for each, forecast in {**foretold, **forecasts.foretell_ends(scene)}.items():
+        changed[each]["forecast"] = forecast
+    for each, range_s in timed.items():
+        if (forecast := {"range_s": list(range_s), "due_s": 0}) != scene.waiting[each].forecast:
+            changed[each]["forecast"] = forecast
+    for each, wait in waits.items():
+        stored = stored_form(wait)
+        if found := renting.get(each):
+            stored |= {"renting": found.text, "rental": found.rental_id}
+        if stored != scene.waiting[each].wait:
+            changed[each]["wait"] = stored
+    return changed
+
+
+def tell(changes: News, locked: Mapping[str, Workload]) -> None:
+    eventful = []
+    for workload_id, fields in changes.items():
+        workload = locked[workload_id]
+        if workload.state in WAITING and "wait" in fields and _follow_rental(workload, fields["wait"]):
+            eventful.append(workload)
+        for name, value in fields.items():
+            setattr(workload, name, value)
+    told = [locked[each] for each in changes]
+    Workload.objects.bulk_update(told, ["wait", "forecast"], batch_size=500)
+    Workload.objects.bulk_update(eventful, ["state", "reason"], batch_size=500)
+    states.record(eventful)
+    states.announce(told)
+
+
+def _follow_rental(workload: Workload, wait: Mapping[str, Any]) -> bool:
+    """It is `provisioning` while it counts on a node that is being rented. Each attempt is an event."""
+    if wait.get("rental") == (workload.wait or {}).get("rental"):
+        return False
+    state = State.PROVISIONING if wait.get("rental") else State.QUEUED
+    reason = wait.get("renting", "It no longer waits for a rented node.")
+    if state == workload.state:
+        workload.reason = reason
+    else:
+        states.change(workload, state, reason)
+    return True
