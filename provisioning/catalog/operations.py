@@ -74,7 +74,7 @@ def delete_template(template_id: str, *, actor: Actor) -> None:
 
 
 def recognise(model: str, memory_mib: int, share: Share) -> GpuType:
-    """The type of a GPU that a node or a cloud reports. One with no offer gets a proposal, for the operator to price."""
+    """The type of a GPU that a node or a cloud reports. One with no offer gets a proposal to be priced."""
     gpu_type = GpuType.objects.filter(model=model).first()
     if gpu_type is None:
         name = model.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")

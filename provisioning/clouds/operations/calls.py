@@ -42,11 +42,12 @@ def _prepare(rental: Rental, provider: Provider) -> None:
             LaunchOrder(rental.pk, *where, scaling.max_node_micros_per_hour, token, scaling.shutdown_after_s)
         )
     except CloudError as error:
-        return _refused(rental.pk, error, unanswered=False)
+        _refused(rental.pk, error, unanswered=False)
+        return
     with transaction.atomic():
         rental = rentals.lock_rental(rental.pk)
         if rental.state != RentalState.ORDERED:
-            return None
+            return
         terms = {"rented_micros_per_hour": rental.micros_per_hour, "spot": rental.spot}
         JoinToken.objects.create(pk=digest(token), pool_id=rental.pool_id, expires_at=rental.join_by, **terms)
         account = Account.objects.select_for_update(no_key=True).get(pk=rental.account_id)
@@ -60,7 +61,7 @@ def _launch(rental_id: str, provider: Provider) -> None:
     with transaction.atomic():
         rental = rentals.lock_rental(rental_id)
         if rental.state != RentalState.LAUNCHING:
-            return None
+            return
         unanswered_before, rental.unanswered = rental.unanswered, True
         rental.save(update_fields=["unanswered"])
     try:
@@ -68,7 +69,8 @@ def _launch(rental_id: str, provider: Provider) -> None:
     except CloudError as error:
         # "No capacity" settles earlier tries too: had one of them worked, the token would have returned its machine.
         unanswered = error.fault == Fault.UNKNOWN or (unanswered_before and error.fault != Fault.CAPACITY)
-        return _refused(rental_id, error, unanswered=unanswered)
+        _refused(rental_id, error, unanswered=unanswered)
+        return
     with transaction.atomic():
         rental = rentals.lock_rental(rental_id)
         if rental.machine_id is None:
@@ -79,16 +81,20 @@ def _launch(rental_id: str, provider: Provider) -> None:
 def _refused(rental_id: str, error: CloudError, *, unanswered: bool) -> None:
     rental = rentals.lock_rental(rental_id)
     if rental.machine_id or rental.node_id or rental.state == RentalState.ENDED:
-        return None
+        return
     rental.unanswered = unanswered
     if rental.state == RentalState.TERMINATING:
-        return None if unanswered else rentals.end(rental)
+        if not unanswered:
+            rentals.end(rental)
+        return
     if error.fault in (Fault.THROTTLE, Fault.UNKNOWN):
         rental.reason = error.detail
-        return _back_off(rental)
+        _back_off(rental)
+        return
     rentals.give_back(rental, error.detail)
     if error.fault == Fault.CAPACITY:
-        return rentals.teach(rental, lambda memory: memory.note_refusal(queries.as_rented(rental), queries.now_s()))
+        rentals.teach(rental, lambda memory: memory.note_refusal(queries.as_rented(rental), queries.now_s()))
+        return
     # A quota is for a region, a market and a family of types. What is set up wrongly may be so for the whole region.
     resting = Listing.objects.filter(account=rental.account_id, region=rental.region, spot=rental.spot)
     resting = resting.filter(machine_type=rental.machine_type) if error.fault == Fault.QUOTA else resting

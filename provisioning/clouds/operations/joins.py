@@ -36,7 +36,8 @@ def _correct_listings(rental: Rental, node: Node) -> None:
         Node.objects.filter(pk=node.pk).update(cordoned=True)
         Listing.objects.filter(pk=rental.listing_id).update(enabled=False)
         text = f"A {rental.machine_type} in {rental.zone} joined with {gpus} of its {rental.gpus} GPUs."
-        return alert("join", rental.listing_id, f"{text} It is given back, and that listing is disabled.")
+        alert("join", rental.listing_id, f"{text} It is given back, and that listing is disabled.")
+        return
     sizes = {name: getattr(node, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
     alike = Listing.objects.filter(account=rental.account_id, machine_type=rental.machine_type)
     alike.update(proven=True, gpu_type=gpu_type, **sizes)

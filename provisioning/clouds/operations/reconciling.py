@@ -78,10 +78,11 @@ def _follow(rental: Rental | None, machine: Machine, account: Account) -> bool:
 def _lose(rental: Rental, machine: Machine) -> None:
     """The cloud is ending a machine that we may not have given back."""
     if rental.state == RentalState.TERMINATING:
-        return None
+        return
     reason, listing = f"The cloud ended it. {machine.reason}".strip(), queries.as_rented(rental)
     if not machine.taken_back and rental.node_id is None:
-        return rentals.fail_to_join(rental, reason)
+        rentals.fail_to_join(rental, reason)
+        return
     if machine.taken_back and rental.node_id is None:
         rentals.teach(rental, lambda memory: memory.note_refusal(listing, queries.now_s()))
     elif machine.taken_back and not rental.taken_back:

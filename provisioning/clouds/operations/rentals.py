@@ -57,7 +57,7 @@ def adopt(rental: Rental, machine_id: str) -> None:
 def give_back(rental: Rental, reason: str) -> None:
     """From any state. Its node is fenced, and it cannot join any more."""
     if rental.state in (RentalState.TERMINATING, RentalState.ENDED):
-        return None
+        return
     token = JoinToken.objects.filter(pk=rental.join_token_digest)
     token.update(expires_at=clock.now())
     node_id = rental.node_id or token.values_list("used_by", flat=True).first()
@@ -67,7 +67,8 @@ def give_back(rental: Rental, reason: str) -> None:
     may_exist = rental.machine_id is not None or rental.unanswered
     rental.reason, rental.request, rental.released_at = reason, {}, clock.now()
     if not may_exist:
-        return end(rental)
+        end(rental)
+        return
     rental.state, rental.unanswered = RentalState.TERMINATING, True
     rental.tries, rental.due_at, rental.missing_since = 0, clock.now(), None
     save(rental)
@@ -89,7 +90,8 @@ def fail_to_join(rental: Rental, why: str) -> None:
     text = f"A {rental.machine_type} from {rental.account.name} in {rental.zone} never joined. {why}"
     if account.filter(failed_joins__gte=_MOST_FAILED_JOINS).update(enabled=False):
         text = f"{rental.account.name} is disabled: {_MOST_FAILED_JOINS} nodes in a row never joined. {why}"
-        return alert("join", f"{rental.account_id}:disabled", f"{text} Can they reach this server?")
+        alert("join", f"{rental.account_id}:disabled", f"{text} Can they reach this server?")
+        return
     alert("join", rental.account_id, text)
 
 

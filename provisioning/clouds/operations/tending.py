@@ -70,11 +70,12 @@ def _tend_node(rental: Rental, node: Node) -> None:
 
 def _keep_for_files(rental: Rental, node: Node, keepers: list[Workload], keep_s: int | None) -> None:
     if rental.idle_since is None or any(each.state != State.STOPPED for each in keepers):
-        return None
+        return
     if keep_s is not None:
         until = rental.idle_since + timedelta(seconds=keep_s)
         if until <= clock.now():
-            return rentals.give_back(rental, f"It had only held stopped workloads' files for {keep_s} seconds.")
+            rentals.give_back(rental, f"It had only held stopped workloads' files for {keep_s} seconds.")
+            return
         _warn(keepers, until)
     if clock.now() - rental.idle_since >= _KEPT_UNTIL_ALERT:
         Rental.objects.filter(pk=rental.pk, for_tenant__in={each.tenant_id for each in keepers}).update(wasted=True)
