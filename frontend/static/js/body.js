@@ -29,6 +29,7 @@ function variables(text) {
 const READERS = {
   text: (text) => text,
   integer: (text) => scaled(text, 0),
+  integers: (text) => text.split(/[\s,%]+/).filter(Boolean).map((each) => scaled(each, 0)),
   decimal: (text) => scaled(text, 3) / 1000,
   percent: (text) => scaled(text, 4) / 10_000,
   milli: (text) => scaled(text, 3),
