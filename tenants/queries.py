@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from gpuaas.common import clock
 from gpuaas.common.errors import NotFound, find
 from gpuaas.common.tokens import digest
-from tenants.access import Actor, all_tenants
+from tenants.access import FINANCE_SCOPES, Actor, all_tenants
 from tenants.models import ApiKey, AuditEntry, Invitation, Member, Options, Tenant, User
 
 
@@ -16,6 +16,10 @@ def options() -> Options:
 
 def operators() -> QuerySet[User]:
     return User.objects.filter(is_operator=True).order_by("pk")
+
+
+def finance_staff() -> QuerySet[User]:
+    return User.objects.filter(is_finance=True).order_by("pk")
 
 
 def signup_is_open() -> bool:
@@ -59,11 +63,17 @@ def invitation_for_token(token: str) -> Invitation:
 
 
 def visible_keys(actor: Actor) -> QuerySet[ApiKey]:
-    """Admins see all of their tenant's keys, and operators all operator keys. Others see their own."""
+    """Admins see all of their tenant's keys, and operators all of the staff's. Others see their own."""
     keys = ApiKey.objects.select_related("user")
     if actor.member is None:
-        return keys.filter(tenant=None)
+        return keys.filter(tenant=None) if actor.user.is_operator else finance_keys(actor)
     return keys if actor.is_admin else keys.filter(user=actor.user)
+
+
+def finance_keys(actor: Actor) -> QuerySet[ApiKey]:
+    """One's own with no other scope, so a key that an operator made for finance cannot reach their stronger ones."""
+    keys = ApiKey.objects.select_related("user").filter(tenant=None, user=actor.user)
+    return keys.filter(scopes__contained_by=sorted(FINANCE_SCOPES))
 
 
 def audit_log() -> QuerySet[AuditEntry]:

@@ -16,7 +16,7 @@ route = Routes("API keys")
 def list_keys(actor: Actor) -> QuerySet[ApiKey]:
     """List API keys.
 
-    Admins see all of the tenant's keys, and operators all operator keys. Others see their own.
+    Admins see all of the tenant's keys, and operators those of all operators and finance staff. Others see their own.
     """
     return queries.visible_keys(actor)
 
@@ -28,8 +28,7 @@ def create_key(actor: Actor, body: wire.ApiKeyDraft) -> dict[str, object]:
 
     It acts as you, with no more than your role allows at the time of each call.
     """
-    key, token = keys.create_key(body, actor=actor)
-    return {**dict(wire.ApiKey.model_validate(key)), "key": token}
+    return _with_secret(*keys.create_key(body, actor=actor))
 
 
 @route("DELETE operator/keys/{key_id}", Scope.OPERATOR_WRITE, wire.ApiKey)
@@ -37,3 +36,25 @@ def create_key(actor: Actor, body: wire.ApiKeyDraft) -> dict[str, object]:
 def revoke_key(actor: Actor, key_id: str) -> ApiKey:
     """Revoke an API key."""
     return keys.revoke_key(key_id, actor=actor)
+
+
+@route.paged("GET finance/keys", Scope.FINANCE_READ, wire.ApiKey)
+def list_finance_keys(actor: Actor) -> QuerySet[ApiKey]:
+    """List your finance keys."""
+    return queries.finance_keys(actor)
+
+
+@route("POST finance/keys", Scope.FINANCE_WRITE, wire.NewApiKey, status=201)
+def create_finance_key(actor: Actor, body: wire.ApiKeyDraft) -> dict[str, object]:
+    """Make a key for the routes under `finance/`, and for no others."""
+    return _with_secret(*keys.create_finance_key(body, actor=actor))
+
+
+@route("DELETE finance/keys/{key_id}", Scope.FINANCE_WRITE, wire.ApiKey)
+def revoke_finance_key(actor: Actor, key_id: str) -> ApiKey:
+    """Revoke one of your finance keys."""
+    return keys.revoke_finance_key(key_id, actor=actor)
+
+
+def _with_secret(key: ApiKey, token: str) -> dict[str, object]:
+    return {**dict(wire.ApiKey.model_validate(key)), "key": token}

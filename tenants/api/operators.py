@@ -48,21 +48,36 @@ def remove_operator(actor: Actor, user_id: str) -> None:
     members.remove_operator(user_id, actor=actor)
 
 
+@route.paged("GET operator/finance-staff", Scope.OPERATOR_READ, wire.User)
+def list_finance_staff(actor: Actor) -> QuerySet[User]:
+    """List the finance staff."""
+    return queries.finance_staff()
+
+
+@route("DELETE operator/finance-staff/{user_id}", Scope.OPERATOR_WRITE)
+def remove_finance_staff(actor: Actor, user_id: str) -> None:
+    """Take someone off the finance staff.
+
+    Their finance keys are revoked. They stay in their tenants.
+    """
+    members.remove_finance_staff(user_id, actor=actor)
+
+
 @route.paged("GET operator/invitations", Scope.OPERATOR_READ, wire.Invitation)
 def list_operator_invitations(actor: Actor) -> QuerySet[Invitation]:
-    """List open invitations to become an operator."""
+    """List open invitations to become an operator or finance staff."""
     return queries.invitations(None)
 
 
 @route("POST operator/invitations", Scope.OPERATOR_WRITE, wire.NewInvitation, status=201)
-def invite_operator(actor: Actor, body: wire.OperatorInvitationDraft) -> dict[str, object]:
-    """Invite another operator."""
-    return describe_sent(invitations.invite(body.email, invitations.OPERATOR, None, actor=actor))
+def invite_staff(actor: Actor, body: wire.StaffInvitationDraft) -> dict[str, object]:
+    """Invite another operator, or someone to the finance staff."""
+    return describe_sent(invitations.invite(body.email, body.role, None, actor=actor))
 
 
 @route("DELETE operator/invitations/{invitation_id}", Scope.OPERATOR_WRITE)
 def withdraw_operator_invitation(actor: Actor, invitation_id: str) -> None:
-    """Withdraw an invitation to become an operator."""
+    """Withdraw an invitation to become an operator or finance staff."""
     invitations.withdraw_invitation(invitation_id, None, actor=actor)
 
 

@@ -1,4 +1,4 @@
-"""The one way into a tenant, or to becoming an operator: a link that works once."""
+"""The one way into a tenant, or onto the platform's staff: a link that works once."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,12 +11,13 @@ from django.db import transaction
 from gpuaas.common import clock, mail
 from gpuaas.common.errors import Conflict, Forbidden, Invalid, NotFound, find
 from gpuaas.common.tokens import digest, new_token
+from gpuaas.protocol.tenants import StaffRole
 from tenants import audit, queries
 from tenants.access import Actor, all_tenants
 from tenants.models import Invitation, Member, Tenant, User
 
-OPERATOR = "operator"
 _VALID_FOR = timedelta(days=7)
+_TEAMS: dict[str, str] = {StaffRole.OPERATOR: "the operators", StaffRole.FINANCE: "the finance staff"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def invite(email: str, role: str, tenant: Tenant | None, *, actor: Actor) -> Sen
     audit.record(actor, "invitation.create", email, tenant=tenant, role=role)
     if not settings.MAIL_ENABLED:
         return Sent(invitation, link)
-    place = tenant.name if tenant else "the operators"
+    place = tenant.name if tenant else _TEAMS[role]
     mail.queue(
         email,
         f"Join {place} on gpuaas",
@@ -53,7 +54,7 @@ def invite(email: str, role: str, tenant: Tenant | None, *, actor: Actor) -> Sen
 def first_operator_link() -> str | None:
     """A new link while the install has no operator. It replaces the one before it."""
     with all_tenants():
-        return None if queries.operators().exists() else _issue("", OPERATOR, None, None)[1]
+        return None if queries.operators().exists() else _issue("", StaffRole.OPERATOR, None, None)[1]
 
 
 @transaction.atomic
@@ -76,6 +77,9 @@ def accept_invitation(token: str, *, user: User) -> Actor:
         if invitation.tenant:
             defaults = {"role": invitation.role}
             member, _ = Member.objects.get_or_create(tenant=invitation.tenant, user=user, defaults=defaults)
+        elif invitation.role == StaffRole.FINANCE:
+            user.is_finance = True
+            user.save(update_fields=["is_finance"])
         else:
             user.is_operator = True
             user.save(update_fields=["is_operator"])

@@ -7,7 +7,7 @@ from gpuaas.common.errors import Invalid, find
 from gpuaas.common.tokens import digest, new_token
 from gpuaas.protocol.tenants import ApiKeyDraft
 from tenants import audit, queries
-from tenants.access import Actor
+from tenants.access import FINANCE_SCOPES, Actor
 from tenants.models import ApiKey
 
 
@@ -37,9 +37,23 @@ def create_key(draft: ApiKeyDraft, *, actor: Actor) -> tuple[ApiKey, str]:
     return key, token
 
 
-@transaction.atomic
+def create_finance_key(draft: ApiKeyDraft, *, actor: Actor) -> tuple[ApiKey, str]:
+    scopes = set(draft.scopes or actor.scopes & FINANCE_SCOPES)
+    if not scopes <= FINANCE_SCOPES:
+        raise Invalid({"scopes": f"A finance key can have only {' and '.join(sorted(FINANCE_SCOPES))}."})
+    return create_key(draft.model_copy(update={"scopes": sorted(scopes)}), actor=actor)
+
+
 def revoke_key(key_id: str, *, actor: Actor) -> ApiKey:
-    key = find(queries.visible_keys(actor), pk=key_id)
+    return _revoke(find(queries.visible_keys(actor), pk=key_id), actor)
+
+
+def revoke_finance_key(key_id: str, *, actor: Actor) -> ApiKey:
+    return _revoke(find(queries.finance_keys(actor), pk=key_id), actor)
+
+
+@transaction.atomic
+def _revoke(key: ApiKey, actor: Actor) -> ApiKey:
     if key.revoked_at is None:
         key.revoked_at = clock.now()
         key.save(update_fields=["revoked_at"])

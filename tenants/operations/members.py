@@ -7,7 +7,7 @@ from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.tenants import Role
 from tenants import audit, queries
 from tenants.access import Actor
-from tenants.models import ApiKey, Invitation, Member
+from tenants.models import ApiKey, Invitation, Member, User
 
 
 @transaction.atomic
@@ -38,9 +38,24 @@ def remove_operator(user_id: str, *, actor: Actor) -> None:
     user = find(queries.operators(), pk=user_id)
     user.is_operator = False
     user.save(update_fields=["is_operator"])
-    ApiKey.objects.filter(user=user, tenant=None, revoked_at=None).update(revoked_at=clock.now())
+    _revoke_staff_keys(user)
     Invitation.objects.filter(invited_by=user).delete()
     audit.record(actor, "operator.remove", user.email)
+
+
+@transaction.atomic
+def remove_finance_staff(user_id: str, *, actor: Actor) -> None:
+    """Someone who is also an operator keeps their keys, since that role holds the same scopes."""
+    user = find(queries.finance_staff().select_for_update(no_key=True), pk=user_id)
+    user.is_finance = False
+    user.save(update_fields=["is_finance"])
+    if not user.is_operator:
+        _revoke_staff_keys(user)
+    audit.record(actor, "finance_staff.remove", user.email)
+
+
+def _revoke_staff_keys(user: User) -> None:
+    ApiKey.objects.filter(user=user, tenant=None, revoked_at=None).update(revoked_at=clock.now())
 
 
 def _lock_member(member_id: str, actor: Actor) -> Member:

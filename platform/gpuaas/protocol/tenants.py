@@ -17,6 +17,13 @@ class Role(StrEnum):
     VIEWER = "viewer"
 
 
+class StaffRole(StrEnum):
+    """Held outside any tenant."""
+
+    OPERATOR = "operator"
+    FINANCE = "finance"
+
+
 class Scope(StrEnum):
     WORKLOADS_READ = "workloads:read"
     WORKLOADS_WRITE = "workloads:write"
@@ -82,11 +89,13 @@ class MemberChange(Input):
     role: Role
 
 
-class OperatorInvitationDraft(Input):
+class StaffInvitationDraft(Input):
     email: Email
+    role: StaffRole = StaffRole.OPERATOR
 
 
-class InvitationDraft(OperatorInvitationDraft):
+class InvitationDraft(Input):
+    email: Email
     role: Role = Role.MEMBER
 
 
