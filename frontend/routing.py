@@ -3,6 +3,7 @@ from typing import Any
 from django.urls import path
 
 import tenants.rest.views  # noqa: F401  (registers the `id` converter)
+from frontend.live.finance import FinanceConsumer
 from frontend.live.operator import OperatorConsumer
 from frontend.live.tenant import OffersConsumer, QueueConsumer, TenantConsumer
 from frontend.live.terminal import TerminalConsumer
@@ -15,6 +16,7 @@ _CONSUMERS: dict[str, Any] = {
     "ws/t/<id:slug>/workloads/<id:workload_id>": WorkloadConsumer,
     "ws/t/<id:slug>/workloads/<id:workload_id>/terminal": TerminalConsumer,
     "ws/operator": OperatorConsumer,
+    "ws/finance": FinanceConsumer,
 }
 
 websocket_urlpatterns = [path(route, consumer.as_asgi()) for route, consumer in _CONSUMERS.items()]

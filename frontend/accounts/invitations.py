@@ -66,4 +66,6 @@ def _accept_with_new_account(token: str, email: str, password: str) -> Actor:
 
 
 def _enter(actor: Actor) -> HttpResponse:
-    return redirect("overview", actor.tenant.slug) if actor.member else redirect("operator_fleet")
+    if actor.member:
+        return redirect("overview", actor.tenant.slug)
+    return redirect("operator_fleet" if actor.user.is_operator else "finance_overview")

@@ -21,6 +21,8 @@ _TENANT_LINKS = [
     ("Workloads", "workloads", "workloads", Scope.WORKLOADS_READ),
     ("Queue", "queue", "queue", Scope.WORKLOADS_READ),
     ("Usage", "usage", "usage", Scope.BILLING_READ),
+    ("Costs", "chart", "costs", Scope.BILLING_READ),
+    ("Billing", "card", "billing", Scope.BILLING_READ),
     ("API keys", "keys", "keys", Scope.KEYS_READ),
     ("Members", "members", "members", Scope.MEMBERS_READ),
     ("Audit log", "audit", "audit", Scope.AUDIT_READ),
@@ -33,6 +35,14 @@ _OPERATOR_LINKS = [
     ("Catalog", "catalog", "operator_catalog"),
     ("Settings", "settings", "operator_settings"),
     ("Full audit log", "audit", "operator_audit"),
+]
+_FINANCE_LINKS = [
+    ("Summary", "chart", "finance_overview"),
+    ("Month close", "calendar", "finance_months"),
+    ("Invoices", "invoice", "finance_invoices"),
+    ("Payments", "bank", "finance_payments"),
+    ("Accounts", "tenants", "finance_accounts"),
+    ("Finance settings", "settings", "finance_settings"),
 ]
 
 
@@ -61,7 +71,8 @@ def frame(request: HttpRequest, actor: Actor) -> dict[str, object]:
     tenant_links = (
         (label, icon, reverse(name, args=slugs)) for label, icon, name, needs in _TENANT_LINKS if needs in scopes
     )
-    operator_links = ((label, icon, reverse(name)) for label, icon, name in _OPERATOR_LINKS if actor.user.is_operator)
+    staff_scopes = Actor(actor.user).scopes
+    finance_links = _staff_links(_FINANCE_LINKS, request.path) if Scope.FINANCE_READ in staff_scopes else []
     return {
         "actor": actor,
         "memberships": memberships,
@@ -70,8 +81,14 @@ def frame(request: HttpRequest, actor: Actor) -> dict[str, object]:
         "balance": actor.member and balance(actor.tenant),
         "can": {scope.name.lower(): True for scope in scopes},
         "tenant_links": _links(tenant_links, request.path),
-        "operator_links": _links(operator_links, request.path),
+        "operator_links": _staff_links(_OPERATOR_LINKS, request.path) if Scope.OPERATOR_READ in staff_scopes else [],
+        "finance_links": finance_links,
+        "in_finance": any(link.current for link in finance_links),
     }
+
+
+def _staff_links(entries: list[tuple[str, str, str]], path: str) -> list[Link]:
+    return _links(((label, icon, reverse(name)) for label, icon, name in entries), path)
 
 
 def _links(entries: Iterable[tuple[str, str, str]], path: str) -> list[Link]:

@@ -13,7 +13,9 @@ from tenants.access import Actor
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     if member := last_membership(request, queries.memberships(actor.user)):
         return redirect("overview", member.tenant.slug)
-    return redirect("operator_fleet" if actor.user.is_operator else "new_tenant")
+    if actor.user.is_operator:
+        return redirect("operator_fleet")
+    return redirect("finance_overview" if actor.user.is_finance else "new_tenant")
 
 
 @page(None)

@@ -1,10 +1,15 @@
 from django.http import HttpRequest
 
+from billing.queries.prices import prices as all_prices
 from frontend.pages.declare import Page, page
+from gpuaas.common import clock
+from gpuaas.common.errors import find
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog import queries
 from provisioning.scheduling.availability import describe_offers
 from tenants.access import Actor
+
+_MOST_PRICES_SHOWN = 200
 
 
 @page(Scope.OPERATOR_READ)
@@ -15,3 +20,12 @@ def catalog(request: HttpRequest, actor: Actor) -> Page:
         "templates": queries.templates(),
     }
     return Page("operator/catalog.html", context)
+
+
+@page(Scope.OPERATOR_READ)
+def prices(request: HttpRequest, actor: Actor, offer_id: str) -> Page:
+    offer, now = find(queries.offers(), pk=offer_id), clock.now()
+    history = all_prices().filter(sku=offer.pk).order_by("-effective_at", "-pk")
+    current = history.filter(effective_at__lte=now).first()
+    context = {"offer": offer, "prices": history[:_MOST_PRICES_SHOWN], "current": current, "now": now}
+    return Page("operator/prices.html", context)

@@ -1,11 +1,12 @@
 from django.http import HttpRequest
 
-from billing.queries.ledger import ledger
+from billing.queries.prices import commitments
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
 from frontend.pages.members import ROLE_MEANINGS
 from frontend.pages.operator.type_quotas import type_quota_rows
 from gpuaas.protocol.tenants import Scope
+from provisioning.catalog.queries import gpu_types
 from provisioning.fleet.queries import pools
 from provisioning.scheduling.queries import describe_tenants
 from tenants import queries
@@ -13,6 +14,7 @@ from tenants.access import Actor
 from tenants.models import Tenant
 
 _MOST_PEOPLE_SHOWN = 50
+_MOST_COMMITMENTS_SHOWN = 50
 
 
 @page(Scope.OPERATOR_READ)
@@ -37,6 +39,7 @@ def tenant(request: HttpRequest, actor: Actor, slug: str) -> Page:
         "member_count": members.count(),
         "invitations": queries.invitations(row).order_by("pk")[:_MOST_PEOPLE_SHOWN],
         "roles": ROLE_MEANINGS,
-        "transfers": listing(request, ledger().filter(tenant=row).select_related("usage")),
+        "commitments": commitments().filter(tenant=row).order_by("-pk")[:_MOST_COMMITMENTS_SHOWN],
+        "gpu_types": gpu_types(),
     }
     return Page("operator/tenant.html", context)

@@ -1,6 +1,7 @@
 // Every write of the dashboard. A form, button or select declares one with attributes:
 //
 //   data-api="POST keys"     the route; a form's controls, or a select's own value, are the body
+//                            a {name} in the route takes that control's value, which then leaves the body
 //   data-body='{"a": 1}'     a button's body
 //   data-confirm="Revoke?"   ask first; data-consequence says what follows; data-verb and data-look make the button
 //   data-reveal="key"        show this secret of the reply, with data-reveal-title and data-reveal-text
@@ -23,6 +24,14 @@ function idempotencyKey(element, request) {
   return attempts.get(element).key;
 }
 
+function fillRoute(route, body) {
+  return route.replace(/\{(\w+)\}/g, (_, name) => {
+    const value = body[name];
+    delete body[name];
+    return encodeURIComponent(value);
+  });
+}
+
 async function send(element, read, refuse) {
   if (busy.has(element)) return;
   const action = { ...element.dataset }; // a refresh may change the element while we wait
@@ -31,7 +40,8 @@ async function send(element, read, refuse) {
   element.setAttribute("aria-busy", "true");
   try {
     const body = read();
-    const reply = await call(action.api, body, idempotencyKey(element, action.api + JSON.stringify(body)));
+    const route = fillRoute(action.api, body);
+    const reply = await call(route, body, idempotencyKey(element, route + JSON.stringify(body)));
     if (action.then) {
       // It stays busy while the next page loads, so a second click cannot launch a second workload.
       return location.assign(action.then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(reply[name])));

@@ -2,9 +2,9 @@
 import { ahead } from "./durations.js";
 
 const FULL = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
-const CLOCK = new Intl.DateTimeFormat("en-US", {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const TO_THE_MINUTE = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const THIS_YEAR = new Intl.DateTimeFormat("en-US", { ...TO_THE_MINUTE, second: "2-digit" });
+const OTHER_YEAR = new Intl.DateTimeFormat("en-US", { ...TO_THE_MINUTE, year: "numeric" });
 const UNITS = [["d", 86_400], ["h", 3600], ["min", 60]];
 
 function relative(moment) {
@@ -18,7 +18,8 @@ export function localiseTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     const moment = new Date(time.dateTime);
     time.title = FULL.format(moment);
-    time.textContent = "relative" in time.dataset ? relative(moment) : CLOCK.format(moment);
+    const format = moment.getFullYear() === new Date().getFullYear() ? THIS_YEAR : OTHER_YEAR;
+    time.textContent = "relative" in time.dataset ? relative(moment) : format.format(moment);
   }
   for (const range of root.querySelectorAll("[data-earliest]")) range.textContent = ahead(range.dataset.earliest, range.dataset.latest);
 }
