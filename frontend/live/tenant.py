@@ -1,4 +1,6 @@
 from billing.queries.balances import balance
+from billing.queries.budgets import notices
+from billing.queries.ledger import ledger
 from frontend.live.consumer import Message, PageConsumer
 from gpuaas.common import live
 from gpuaas.protocol.tenants import Scope
@@ -30,8 +32,8 @@ class TenantConsumer(PageConsumer):
         return [CHANGED] if hinted or seen != self.seen else []
 
     def watched(self, actor: Actor) -> list[object]:
-        last_action = audit_log().order_by("pk").values_list("pk").last()
-        return [balance(actor.tenant), describe_quota(actor.tenant), latest_event_id(), last_action]
+        newest = [rows.order_by("pk").values_list("pk").last() for rows in (audit_log(), ledger(), notices())]
+        return [balance(actor.tenant), describe_quota(actor.tenant), latest_event_id(), *newest]
 
     async def news(self, event: Message) -> None:
         self.hinted = True

@@ -1,6 +1,9 @@
 from django.http import HttpRequest
 
+from billing.queries.budgets import cost_centres
+from billing.queries.parties import customer_of
 from frontend.pages.declare import Page, page
+from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.catalog import Offer
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog.models import Template
@@ -21,20 +24,24 @@ def usual_offer(offers: list[Offer], wanted: str | None = None) -> Offer | None:
     return min(offers, key=lambda each: (each.id != wanted, not each.available, not each.most_per_node), default=None)
 
 
-def _usual_template(choices: list[Template], wanted: str | None, actor: Actor) -> Template | None:
+def _usual_template(choices: list[Template], wanted: str | None, last: str | None) -> Template | None:
     """The one that is asked for, else the one that this person last launched, else the first."""
-    last = workloads().filter(owner=actor.user).order_by("pk").values_list("template", flat=True).last()
     return min(choices, key=lambda each: (each.pk != wanted, each.pk != last), default=None)
 
 
 @page(Scope.WORKLOADS_WRITE)
 def deploy(request: HttpRequest, actor: Actor) -> Page:
     offers, choices = offers_on_sale(), list(templates())
+    launches = workloads().filter(owner=actor.user).order_by("pk").values_list("template", "labels")
+    last_template, last_labels = launches.last() or (None, {})
     context = {
         "offers": offers,
         "usual_offer": usual_offer(offers, request.GET.get("offer")),
         "templates": choices,
-        "usual_template": _usual_template(choices, request.GET.get("template"), actor),
+        "usual_template": _usual_template(choices, request.GET.get("template"), last_template),
+        "cost_centres": cost_centres().order_by("name"),
+        "usual_cost_centre": last_labels.get(COST_CENTRE_LABEL),
+        "requires_cost_centre": customer_of(actor.tenant).requires_cost_centre,
         "pools": pools(),
         "discounts_percent": sorted({pool.preemptible_discount_percent for pool in pools()}),
     }

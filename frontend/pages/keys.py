@@ -9,7 +9,9 @@ from tenants.access import Actor
 _MEANINGS = {
     Scope.WORKLOADS_READ: "See offers, workloads, their logs and metrics",
     Scope.WORKLOADS_WRITE: "Launch, stop, start and terminate workloads",
-    Scope.BILLING_READ: "See the balance, usage and ledger",
+    Scope.BILLING_READ: "See the balance, usage, costs, budgets and invoices",
+    Scope.BILLING_WRITE: "Pay, and change the card and the billing details",
+    Scope.BUDGETS_WRITE: "Set budgets and cost centres",
     Scope.MEMBERS_READ: "See the members",
     Scope.MEMBERS_WRITE: "Invite, change and remove members",
     Scope.AUDIT_READ: "Read the audit log",
@@ -17,7 +19,9 @@ _MEANINGS = {
     Scope.KEYS_WRITE: "Make and revoke API keys",
     Scope.ACCOUNT_WRITE: "Make, join and leave tenants",
     Scope.OPERATOR_READ: "See the fleet and every tenant",
-    Scope.OPERATOR_WRITE: "Change the fleet, catalog, quotas and credit",
+    Scope.OPERATOR_WRITE: "Change the fleet, catalog and quotas",
+    Scope.FINANCE_READ: "See every tenant's balance, invoices and payments",
+    Scope.FINANCE_WRITE: "Close months, record payments, and change terms, credit and tax",
 }
 
 

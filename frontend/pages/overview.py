@@ -1,12 +1,10 @@
 from django.http import HttpRequest
 
 from billing import months
-from billing.queries.balances import balance
 from billing.queries.spending import spend_by_day
 from frontend.pages.declare import Page, page
 from frontend.pages.deploy import offers_on_sale, usual_offer
 from gpuaas.common import clock
-from gpuaas.protocol.billing import Balance
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import WorkloadFilter
 from provisioning.catalog.queries import templates
@@ -15,23 +13,12 @@ from provisioning.workloads import queries
 from tenants.access import Actor
 
 _SHOWN = 8
-_MS_PER_HOUR = 3_600_000
-
-
-def _runway_ms(funds: Balance) -> int | None:
-    """How long the balance lasts at today's burn."""
-    if funds.burn_micros_per_hour == 0 or funds.balance_micros <= 0:
-        return None
-    return funds.balance_micros * _MS_PER_HOUR // funds.burn_micros_per_hour
 
 
 @page(Scope.BILLING_READ)
 def overview(request: HttpRequest, actor: Actor) -> Page:
-    funds = balance(actor.tenant)
     spend = list(spend_by_day(actor.tenant, clock.now().date() - 29 * months.DAY).values())
     context: dict[str, object] = {
-        "balance": funds,
-        "runway_ms": _runway_ms(funds),
         "quota": describe_quota(actor.tenant),
         "today_micros": spend[-1],
         "period_micros": sum(spend),

@@ -2,11 +2,14 @@ from copy import copy
 
 from django.http import HttpRequest, StreamingHttpResponse
 
+from billing.queries.budgets import cost_centres
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import chosen, listing
+from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
 from provisioning.catalog.queries import published_offers
+from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
 from provisioning.workloads.models import Workload
@@ -49,10 +52,16 @@ def all_workloads(request: HttpRequest, actor: Actor) -> Page:
 @page(Scope.WORKLOADS_READ)
 def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
     row = queries.get_workload(workload_id)
+    labels = dict(row.labels)
+    code = labels.pop(COST_CENTRE_LABEL, "")
+    alike = published_offers().filter(gpu_type=row.gpu_type_id)
     context = {
         "workload": queries.describe_workload(row),
         "offer_name": row.offer.name,
-        "offers": published_offers().filter(gpu_type=row.gpu_type_id),
+        "offers": describe_offers(alike) if row.state == State.STOPPED else [],
+        "cost_centre": code and (cost_centres().filter(code=code).values_list("name", flat=True).first() or code),
+        "labels": labels,
+        "list_price_micros_per_hour": row.list_price_micros_per_hour,
         "sizes": row.shape,
         "total_gpus": row.gpus * row.nodes,
         "ranks": range(row.nodes),

@@ -94,6 +94,16 @@ def seconds(ms: int) -> str:
 
 
 @register.filter
+def time_left(until: datetime) -> str:
+    return duration(max(0, (until - clock.now()) // clock.MILLISECOND))
+
+
+@register.filter
+def negated(micros: int) -> int:
+    return -micros
+
+
+@register.filter
 def day(when: date) -> str:
     """Billing's days are UTC, so this one is not rewritten in the reader's zone."""
     return f"{when:%b} {when.day}, {when.year}"

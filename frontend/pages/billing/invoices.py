@@ -19,7 +19,9 @@ def invoices(request: HttpRequest, actor: Actor) -> Page:
 
 @page(Scope.BILLING_READ)
 def invoice(request: HttpRequest, actor: Actor, invoice_id: str) -> Page:
-    return Page("billing/invoice.html", {"document": api.get_invoice(actor, invoice_id)})
+    document = api.get_invoice(actor, invoice_id)
+    credit_notes = documents.describe_documents(documents.documents().filter(corrects=document.id).order_by("pk"))
+    return Page("billing/invoice.html", {"document": document, "credit_notes": credit_notes})
 
 
 @page(Scope.BILLING_READ)

@@ -5,15 +5,18 @@ from tests.frontend.browser.steps import press
 from tests.rigs.browser import PHONE, WIDE, visit
 
 TENANT_PAGES = ["", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit"]
+MONEY_PAGES = ["/billing", "/billing/invoices", "/billing/budgets", "/costs", "/costs?period=custom", "/costs/waste"]
 OPERATOR_PAGES = ["fleet", "workloads", "queue", "tenants", "tenants/research", "catalog", "settings", "audit"]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
-def test_every_page_fits_wide_and_narrow_with_no_error(page, launch, operator_api):
+def test_every_page_fits_wide_and_narrow_with_no_error(page, api, launch, operator_api):
     workload = launch(name="w" * 100, command=["sh", "-c", f"echo {'x' * 500}; sleep 600"])
     node = operator_api.get("operator/nodes").json()["results"][0]
+    invoice = f"/billing/invoices/{api.get('invoices').json()['results'][-1]['id']}"
     for path in [
         *(f"/t/research{each}" for each in [*TENANT_PAGES, f"/workloads/{workload['id']}"]),
+        *(f"/t/research{each}" for each in [*MONEY_PAGES, invoice, f"{invoice}/lines/1"]),
         *(f"/operator/{each}" for each in [*OPERATOR_PAGES, f"fleet/{node['id']}"]),
         *("/account", "/tenants/new", "/docs/api"),
     ]:

@@ -7,7 +7,10 @@ from gpuaas.server.urls import SECTIONS
 
 TENANT_PAGES = [
     f"/t/acme{each}"
-    for each in ("", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit")
+    for each in (
+        *("", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit"),
+        *("/billing", "/billing/invoices", "/billing/budgets", "/costs", "/costs/waste"),
+    )
 ]
 OPERATOR_PAGES = [
     f"/operator/{each}"
@@ -83,6 +86,9 @@ def test_junk_in_the_address_never_breaks_a_page(cloud, acme, browser_of, junk):
                 ["pool", "span"],
                 ["search", "offer", "template"],
                 ["state", "kind", "active", "limit"],
+                ["period", "group_by", "step", "unpaid", "month"],
+                ["cost_centre"],
+                ["member", "gpu_type", "api_key", "workload"],
             ):
                 assert browser.get(path, dict.fromkeys(names, junk)).status_code in (200, 422), path
         assert browser.get(f"/t/acme/workloads/{junk}").status_code == 404
@@ -117,8 +123,8 @@ def test_spend_is_split_at_midnight_and_sums_to_what_was_charged(cloud, acme, br
     cloud.run(acme)
     cloud.pass_time(hours=1)
 
-    bars = re.findall(r'<li title="[^"]*: ([^"]*)">', browser_of(acme).get("/t/acme/usage").text)
-    assert bars[-3:] == ["$0.0000", "$2.9900", "$20.9300"]
+    bars = re.findall(r'<strong class="figure">([^<]*)</strong>', browser_of(acme).get("/t/acme/usage").text)
+    assert bars[-3:] == ["$0.00", "$2.99", "$20.93"]
     assert before - acme.get("balance")["balance_micros"] == 2_990_000 + 20_930_000
 
 

@@ -22,7 +22,7 @@ function curl(url, body) {
 export function mount(form) {
   const slot = (name) => form.querySelector(`[data-slot="${name}"]`);
   const chosen = (name) => form.querySelector(`[name=${name}]:checked`)?.dataset ?? {};
-  const { gpus, nodes, image, command, kind, preemptible, resumable, max_run_s: limit } = form.elements;
+  const { gpus, nodes, image, command, kind, preemptible, resumable, max_run_s: limit, cost_centre: costCentre } = form.elements;
   let latest = 0;
   let timer;
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
@@ -46,12 +46,20 @@ export function mount(form) {
     if (!limit.value) limit.placeholder = quote.max_run_s ? period(quote.max_run_s) : "None";
   }
 
+  /** A quote would be refused, and a form that nobody has touched should not open with an error. */
+  function askForCostCentre() {
+    showQuote(null);
+    clearProblem(form);
+    slot("wait").textContent = "Choose a cost centre to see the total and the start.";
+  }
+
   async function requote() {
     const mine = ++latest;
     try {
       const body = readBody(form);
       const text = curl(form.dataset.url, body);
       if (slot("curl").textContent !== text) slot("curl").textContent = text; // or a selection in it would be lost
+      if (costCentre?.validity.valueMissing) return askForCostCentre();
       const quote = await call("POST quotes", body);
       if (mine !== latest) return;
       showQuote(quote, body);
