@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from billing.cards import webhook
+
+urlpatterns = [path("webhooks/stripe", webhook.receive)]

@@ -2,6 +2,10 @@
 
 A handler takes `actor` and the path's parameters. It may take a `body` and a `query`, whose annotations say how to
 parse them. It returns anything that its `reply` can be read from.
+
+A handler may run inside a transaction, so it never calls another service. It stores what is to be done, and the
+route's `finish` does it after the commit. `finish` takes the stored thing's id, and returns what the reply is read
+from. It runs again whenever the request is replayed, so that a retry completes what a crash left half done.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,6 +32,7 @@ class Route:
     status: int = 200
     present: Present | None = None  # set on lists: turns one page of rows into what `reply` is read from
     media_type: str | None = None  # what the handler may answer with, instead of JSON
+    finish: Callable[[str], Any] | None = None
 
     @cached_property
     def body(self) -> type[Input] | None:

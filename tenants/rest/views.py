@@ -1,5 +1,6 @@
 """How a route is served: authenticate, authorise, parse, call the handler once, and write its reply."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -80,6 +81,8 @@ def _serve(route: Route, request: HttpRequest, ids: dict[str, str]) -> HttpRespo
         result = route.handler(actor, **given)
         if isinstance(result, HttpResponseBase):
             return result
+        if route.finish:
+            result = route.finish(result.id)
         reply = (
             _page(route, request, result, parse_query(Paging, paged_by)) if route.present else _resource(route, result)
         )
@@ -94,6 +97,9 @@ def _once(
     reply, replayed = idempotency.once(
         key, caller=caller, route=request.path, body=body.model_dump(mode="json"), act=act
     )
+    if route.finish and route.reply:
+        with idempotency.freed_if_refused(key, caller=caller, route=request.path):
+            reply = route.reply.model_validate(route.finish(json.loads(reply)["id"])).model_dump_json()
     response = _json(route, reply)
     if replayed:
         response["Idempotent-Replayed"] = "true"

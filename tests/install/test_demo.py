@@ -17,7 +17,8 @@ from tests.rigs.stack import Stack
 def stack(tmp_path_factory):
     closed_parent = tmp_path_factory.mktemp("closed")
     closed_parent.chmod(0o700)
-    with Stack(data_dir=closed_parent / "data", env={"CLOUD_PASSWORD": "from-the-shell"}) as stack:
+    shell = {"CLOUD_PASSWORD": "from-the-shell", "GPUAAS_STRIPE_SECRET_KEY": "sk_test_from-the-shell"}
+    with Stack(data_dir=closed_parent / "data", env=shell) as stack:
         yield stack
 
 
@@ -43,7 +44,7 @@ def test_the_first_start_prints_a_link_that_signs_in(stack):
         assert page.status_code == 200
         assert "gpuaas_session" in browser.cookies
     assert stack.demo["url"] == stack.url
-    assert {"web", "worker", "beat", "postgres", "redis"} < set(stack.names)
+    assert {"web", "worker", "beat", "postgres", "redis", "stripe"} < set(stack.names)
     assert "Traceback" not in stack.output
 
 
@@ -60,6 +61,14 @@ def test_no_secret_reaches_a_command_line_the_output_or_an_agent(stack):
     assert agents
     for secret in [*json.loads((stack.data_dir / "secrets.json").read_text()).values(), "from-the-shell"]:
         assert secret not in exposed
+
+
+def test_the_demo_has_its_own_stripe_and_keeps_the_key_to_itself(stack):
+    settings = psutil.Process(stack.pid("web")).environ()
+    key = settings["GPUAAS_STRIPE_SECRET_KEY"]
+    assert settings["GPUAAS_STRIPE_API_URL"].startswith("http://127.0.0.1:")
+    assert key.startswith("sk_demo_")
+    assert key not in " ".join([*survivors(family(stack)), (stack.data_dir / "run/settings.json").read_text()])
 
 
 def test_everything_listens_on_loopback(stack):
@@ -100,6 +109,7 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_keeps_the_data(stack, api):
     path = launch(stack, api, ["sh", "-c", "(env -i setsid sleep 7654321 &); exec sleep 600"])
     stack.wait_for(lambda: any(line.endswith("sleep 7654321") for line in survivors(family(stack))), "the stray")
     processes = family(stack)
+    top_up = api.post("top-ups", json={"amount_micros": 20_000_000}).json()
 
     assert stack.stop() == 0
     assert not survivors(processes)
@@ -111,6 +121,8 @@ def test_ctrl_c_leaves_nothing_and_the_next_start_keeps_the_data(stack, api):
 
     stack.start()
     assert api.get(path).status_code == 200
+    assert httpx.post(top_up["checkout_url"], data={"card": "4242" * 4}, trust_env=False).status_code == 303
+    stack.wait_for(lambda: api.get(f"card-attempts/{top_up['id']}").json()["state"] == "succeeded", "the top-up")
 
 
 def test_the_start_after_a_killed_launcher_recovers(stack, api):

@@ -15,6 +15,7 @@ _EVERY_S = {
     "billing.tasks.close_months": 30,
     "billing.tasks.remind": 600,
     "billing.tasks.deliver_documents": 10,
+    "billing.cards.tasks.sweep": 5,
     "gpuaas.common.tasks.send_mail": 30,
     "gpuaas.common.tasks.forget_replies": 600,
     "gpuaas.server.tasks.forget_sessions": 3600,

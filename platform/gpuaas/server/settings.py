@@ -32,6 +32,9 @@ NODE_LOST_AFTER_S = int(_env("NODE_LOST_AFTER_S", "60"))
 START_DEADLINE_S = int(_env("START_DEADLINE_S", "1800"))
 FUNDS_RESERVE_S = int(_env("FUNDS_RESERVE_S", "60"))
 MAX_BODY_BYTES = 1 << 20
+STRIPE_SECRET_KEY = _env("STRIPE_SECRET_KEY").strip()  # empty: no cards, and nothing contacts Stripe
+STRIPE_WEBHOOK_SECRET = _env("STRIPE_WEBHOOK_SECRET").strip()
+STRIPE_API_URL = _env("STRIPE_API_URL", "https://api.stripe.com")
 
 # Django
 
@@ -57,6 +60,7 @@ INSTALLED_APPS = [
     "provisioning.workloads",
     "provisioning.fleet",
     "provisioning.catalog",
+    "billing.cards",
     "billing",
     "tenants",
     "gpuaas.common",
@@ -121,8 +125,11 @@ LOGGING = {
     "formatters": {"plain": {"format": "{levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": _env("LOG_LEVEL", "WARNING")},
-    # Django logs each 4xx with its path, and the path of an invitation or a sign-in link is a secret.
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        # Django logs each 4xx with its path, and the path of an invitation or a sign-in link is a secret.
+        "django": {"handlers": [], "level": "ERROR"},
+        "stripe": {"level": "WARNING"},  # below it, the SDK logs whole replies, with their client secrets
+    },
 }
 
 # Mail

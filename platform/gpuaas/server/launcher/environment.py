@@ -9,18 +9,20 @@ from gpuaas.server.launcher.data_folder import DataFolder, Mode
 from gpuaas.server.launcher.private_files import write_private
 
 _PUBLISHED = "settings.json"
-_KEYS = ("GPUAAS_SECRET_KEY", "GPUAAS_ENCRYPTION_KEY")
+_KEYS = ("GPUAAS_SECRET_KEY", "GPUAAS_ENCRYPTION_KEY", "GPUAAS_STRIPE_SECRET_KEY", "GPUAAS_STRIPE_WEBHOOK_SECRET")
 
 
 def server_environment(folder: DataFolder, credentials: Credentials, settings: Mapping[str, str]) -> dict[str, str]:
     assert credentials.secret_key
     assert credentials.encryption_key
+    is_demo = folder.mode() is Mode.DEMO
     return {
-        **os.environ,
+        # A demo never reaches Stripe, whatever keys the caller's shell holds.
+        **{name: value for name, value in os.environ.items() if not (is_demo and name.startswith("GPUAAS_STRIPE_"))},
         **settings,
         "DJANGO_SETTINGS_MODULE": "gpuaas.server.settings",
         "GPUAAS_DATA_DIR": str(folder.root),
-        "GPUAAS_DEMO": "1" if folder.mode() is Mode.DEMO else "0",  # the stamp decides, never the caller's shell
+        "GPUAAS_DEMO": "1" if is_demo else "0",  # the stamp decides, never the caller's shell
         "GPUAAS_SECRET_KEY": credentials.secret_key,
         "GPUAAS_ENCRYPTION_KEY": credentials.encryption_key,
         "PYTHONUNBUFFERED": "1",

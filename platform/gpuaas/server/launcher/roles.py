@@ -102,3 +102,14 @@ def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:
         routine_prefixes=("Joined ", "Connected to "),
         may_finish=True,  # the operator removed the node
     )
+
+
+def demo_stripe(settings: Mapping[str, str], folder: DataFolder, server_url: str) -> Program:
+    argv = [
+        *_PYTHON,
+        "-m",
+        "gpuaas.server.demo.stripe",
+        str(folder.root / "stripe.json"),
+        f"{server_url}/webhooks/stripe",
+    ]
+    return Program("stripe", argv, {**bare_environment(), **settings})

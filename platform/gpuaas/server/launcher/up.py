@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from gpuaas.server.launcher import console, environment, lineage, ports, roles
+from gpuaas.server.launcher import console, demo_stripe, environment, lineage, ports, roles
 from gpuaas.server.launcher.credentials import create_credentials, load_credentials
 from gpuaas.server.launcher.custody import custody
 from gpuaas.server.launcher.data_folder import DataFolder, Mode
@@ -55,7 +55,10 @@ def _start(
     create_credentials(folder)
     credentials = load_credentials(folder)
     store_urls = start_stores(folder, credentials, supervisor)
-    env = environment.server_environment(folder, credentials, {**store_urls, "GPUAAS_PUBLIC_URL": public_url})
+    stripe = demo_stripe.new_settings(folder) if folder.mode() is Mode.DEMO else {}
+    env = environment.server_environment(folder, credentials, {**store_urls, **stripe, "GPUAAS_PUBLIC_URL": public_url})
+    if stripe:
+        supervisor.start(roles.demo_stripe(stripe, folder, _http_url(reachable_host, port)))
     link, nodes = _prepare(supervisor, env)
     environment.publish(folder, env)
 
