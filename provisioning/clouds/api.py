@@ -1,11 +1,11 @@
 from django.db.models import QuerySet
 
-from gpuaas.common.errors import find
+from gpuaas.common.errors import find, named
 from gpuaas.protocol import clouds as wire
 from gpuaas.protocol.tenants import Scope
-from provisioning.clouds import queries
+from provisioning.clouds import queries, reports
 from provisioning.clouds.models import Account, Alert, Listing, Rental
-from provisioning.clouds.operations import accounts, alerts, rentals
+from provisioning.clouds.operations import accounts, alerts, interruptions, rentals
 from provisioning.fleet.queries import pools
 from tenants.access import Actor
 from tenants.rest.routes import Routes
@@ -74,6 +74,18 @@ def list_rentals(actor: Actor, query: wire.RentalFilter) -> QuerySet[Rental]:
 def release_rental(actor: Actor, rental_id: str, body: wire.Release) -> wire.Rental:
     """Give a node back now."""
     return queries.describe_rentals([rentals.release(rental_id, force=body.force, actor=actor)])[0]
+
+
+@route("POST operator/rentals/{rental_id}/interrupt", Scope.OPERATOR_WRITE, wire.Rental, status=202)
+def interrupt_rental(actor: Actor, rental_id: str) -> wire.Rental:
+    """Have the demo's simulated cloud take a spot node back."""
+    return queries.describe_rentals([interruptions.simulate_interruption(rental_id)])[0]
+
+
+@route("GET operator/cloud-report", Scope.OPERATOR_READ, wire.Report)
+def get_report(actor: Actor, query: wire.ReportOptions) -> wire.Report:
+    """Read the forecast against demand, the cloud's cost against revenue, and the saving from spot."""
+    return reports.report(named(pools(), "pool", query.pool).pk, query.days)
 
 
 @route("GET operator/pools/{pool_id}/scaling", Scope.OPERATOR_READ, wire.Scaling)

@@ -3,11 +3,13 @@
 from django.db import transaction
 
 from billing.operations.usage import lock_usage
+from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.workloads import State
 from gpuaas.scheduler.decisions import Ground
 from provisioning.clouds import queries
-from provisioning.clouds.models import RentalState
+from provisioning.clouds.models import Rental, RentalState
 from provisioning.clouds.operations import rentals
+from provisioning.clouds.providers.demo import Demo
 from provisioning.fleet.models import Node
 from provisioning.fleet.queries import lock_pool
 from provisioning.workloads.operations import runs
@@ -15,6 +17,14 @@ from provisioning.workloads.queries import lock_runs_on
 
 _GRACE_PART = 0.5  # of the notice, at most. The rest is for saving the checkpoint.
 _REASON = "Preempted: the spot market is taking its node back."
+
+
+def simulate_interruption(rental_id: str) -> Rental:
+    rental = find(queries.rentals(), pk=rental_id)
+    if rental.account.provider != "demo" or not rental.spot or not rental.machine_id or rental.released_at:
+        raise Conflict("Only a running spot machine of the demo's cloud can be interrupted.", code="wrong_state")
+    Demo().interrupt(rental.machine_id)
+    return rental
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from provisioning.catalog.models import Template
+from provisioning.clouds.providers.demo import GPU_MEMORY_MIB, GPU_MODEL
 
 OPERATOR_EMAIL = "demo@example.com"
 BACKGROUND_EMAIL = "simulated@example.com"
@@ -28,6 +29,8 @@ CARDS = [
     Card("h200", "H200 141 GB", "NVIDIA H200", 143771, 3_990_000),
 ]
 CONTENDED_CARD = "h200"
+# No owned node has it, so a launch rents one.
+RENTED_CARD = Card("l40s", "L40S 48 GB", GPU_MODEL, GPU_MEMORY_MIB, 1_590_000)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class History:
         bought = {"gpu_type": cast.CONTENDED_CARD, "gpus": accounts.COMMITTED_GPUS, "price_micros_per_hour": 2_400_000}
         commitment = CommitmentDraft.model_validate({**bought, "ends_at": self._start + 3 * 365 * day})
         commitments.sell_commitment(self._tenants["sim-language"], commitment, actor=actor)
-        for card in cast.CARDS:
+        for card in (*cast.CARDS, cast.RENTED_CARD):
             cut = PriceDraft(price_micros_per_hour=card.price_micros_per_hour, effective_at=self._start + 45 * day)
             prices.set_price(card.id, cut, actor=actor)
         self._at(months.end(months.of(self._start)), self._close_month)

@@ -17,6 +17,9 @@ from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
 from gpuaas.server.demo import accounts, cast, history
 from provisioning.catalog import operations as catalog
 from provisioning.catalog.models import Template
+from provisioning.clouds.operations.accounts import open_account
+from provisioning.clouds.operations.listings import read_account
+from provisioning.clouds.providers.demo import REGION
 from provisioning.fleet.models import Node
 from provisioning.fleet.operations.joining import create_join_token
 from tenants.access import Actor
@@ -42,6 +45,8 @@ def seed_demo() -> Actor:
             _seed_tenants(operator)
         history.History(start, operator).live()
         _open_for_today(operator)
+        open_account("demo", "Simulated cloud", "demo", "default", settings={"regions": [REGION]})
+        read_account("demo")
     _write_keys(operator, settings.DATA_DIR / "demo.json")
     return operator
 
@@ -79,7 +84,7 @@ def _seed_catalog(operator: Actor) -> None:
         description=Concat("description", Value(" The demo pulls no image: you get a plain shell."))
     )
     Template.objects.bulk_create(cast.templates())
-    for card in cast.CARDS:
+    for card in (*cast.CARDS, cast.RENTED_CARD):
         gpu_type = GpuTypeDraft(id=card.id, name=card.name, model=card.model, memory_mib=card.memory_mib)
         catalog.create_gpu_type(gpu_type, actor=operator)
         offer = OfferDraft(

@@ -104,6 +104,11 @@ def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:
     )
 
 
+def demo_cloud(folder: DataFolder, server_url: str) -> Program:
+    argv = [*_PYTHON, "-m", "gpuaas.server.demo.cloud_host", str(folder.root / "cloud"), server_url]
+    return Program("cloud", argv, bare_environment(), stop_timeout_s=15)
+
+
 def demo_stripe(settings: Mapping[str, str], folder: DataFolder, server_url: str) -> Program:
     argv = [
         *_PYTHON,

@@ -69,6 +69,8 @@ def _start(
         lambda: ports.is_listening(reachable_host, port), what="The web server", timeout_s=_WEB_TIMEOUT_S
     )
     supervisor.start(*(roles.demo_agent(node, folder, _http_url(reachable_host, port)) for node in nodes))
+    if folder.mode() is Mode.DEMO:
+        supervisor.start(roles.demo_cloud(folder, _http_url(reachable_host, port)))
     supervisor.wait_until(lambda: web_is_healthy(reachable_host, port), what="/healthz", timeout_s=_WEB_TIMEOUT_S)
     return link
 
