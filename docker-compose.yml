@@ -63,6 +63,13 @@ services:
       <<: *health
       test: [CMD, gpuaas, health, worker]
 
+  courier:
+    <<: *migrated
+    command: [gpuaas, serve, courier]
+    healthcheck:
+      <<: *health
+      test: [CMD, gpuaas, health, courier]
+
   beat:
     <<: *migrated
     command: [gpuaas, serve, beat]

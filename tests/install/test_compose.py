@@ -74,7 +74,7 @@ def test_every_lasting_service_has_a_health_check_and_only_the_web_is_published(
     assert {name: [port["host_ip"] for port in s["ports"]] for name, s in services.items() if "ports" in s} == {
         "web": ["127.0.0.1"]
     }
-    for name in ("web", "worker", "beat"):
+    for name in ("web", "worker", "courier", "beat"):
         assert services[name]["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
         assert services[name]["environment"]["GPUAAS_CURRENCY"] == "EUR"
 
@@ -115,11 +115,11 @@ def test_the_gpuaas_commands_migrate_serve_and_report_their_health(config, fresh
 
     printed = subprocess.check_output(services["migrate"]["command"], env=env, text=True)
     link = next(word for word in printed.split() if word.startswith(url))
-    checks = [here(health_check(services[name])) for name in ("web", "worker", "beat")]
+    checks = [here(health_check(services[name])) for name in ("web", "worker", "courier", "beat")]
     assert [passes(check, env) for check in checks] == [False, False, False]
 
     with ExitStack() as processes:
-        for name in ("web", "worker", "beat"):
+        for name in ("web", "worker", "courier", "beat"):
             processes.enter_context(running(here(services[name]["command"]), env, tmp_path))
         for check in checks:
             wait_until_passes(check, env)

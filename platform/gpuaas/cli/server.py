@@ -31,6 +31,7 @@ Port = Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The web 
 class Role(StrEnum):
     WEB = "web"
     WORKER = "worker"
+    COURIER = "courier"
     BEAT = "beat"
 
 

@@ -23,11 +23,19 @@ _EVERY_S = {
     "gpuaas.server.tasks.forget_sessions": 3600,
     **({"gpuaas.server.tasks.keep_demo_busy": 2} if settings.DEMO else {}),
 }
+_CALLING_OUTSIDE = (
+    "provisioning.clouds.tasks.advance",
+    "provisioning.clouds.tasks.read_account",
+    "provisioning.clouds.tasks.reconcile",
+    "billing.cards.tasks.sweep",
+    "gpuaas.common.tasks.send_mail",
+)
 
 app = Celery("gpuaas")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()  # `hints.wake` sends through it from any thread
 app.autodiscover_tasks()
+app.conf.task_routes = {task: {"queue": "outside"} for task in _CALLING_OUTSIDE}
 # Each expires when a few more are due, so that a worker that was away does not come back to a heap of them.
 app.conf.beat_schedule = {
     task: {"task": task, "schedule": every_s, "options": {"expires": 3 * every_s}} for task, every_s in _EVERY_S.items()

@@ -22,7 +22,7 @@ def web_is_healthy(host: str, port: int) -> bool:
         connection.close()
 
 
-def worker_is_healthy(redis_url: str) -> bool:
+def worker_is_healthy(role: str, redis_url: str) -> bool:
     """Pings the worker on this host through the broker, which needs neither Django nor the database."""
     from celery import Celery  # slow to import, and of no use to the other checks
     from kombu.exceptions import OperationalError
@@ -30,7 +30,7 @@ def worker_is_healthy(redis_url: str) -> bool:
 
     with Celery(broker=redis_url, fixups=[]) as app:
         try:
-            return bool(app.control.ping([roles.worker_name()], timeout=_TIMEOUT_S))
+            return bool(app.control.ping([roles.worker_name(role)], timeout=_TIMEOUT_S))
         except (OperationalError, RedisError):
             return False
 

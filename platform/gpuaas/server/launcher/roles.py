@@ -18,6 +18,7 @@ _MAX_SOCKET_MESSAGE_BYTES = 1 << 20
 _REQUEST_GRACE_S = 2
 # Two, so that a slow task does not hold up scheduling; each one is a whole Django process.
 _WORKER_PROCESSES = 2
+_COURIER_THREADS = 8
 BEAT_TICK_S = 5
 
 
@@ -51,23 +52,32 @@ def web(env: Mapping[str, str], host: str, port: int) -> Program:
     return Program("web", argv, env, routine_prefixes=("ERROR django.request: Service Unavailable: /healthz",))
 
 
-def worker_name() -> str:
-    return f"worker@{socket.gethostname()}"
+def worker_name(role: str) -> str:
+    return f"{role}@{socket.gethostname()}"
 
 
 def worker(env: Mapping[str, str]) -> Program:
+    return _celery_worker("worker", env, f"--concurrency={_WORKER_PROCESSES}", "--queues=celery")
+
+
+def courier(env: Mapping[str, str]) -> Program:
+    """The worker for tasks that wait on others' servers, so that a slow cloud cannot hold up the scheduler."""
+    return _celery_worker("courier", env, "--pool=threads", f"--concurrency={_COURIER_THREADS}", "--queues=outside")
+
+
+def _celery_worker(role: str, env: Mapping[str, str], *options: str) -> Program:
     argv = [
         *_PYTHON,
         "-Wignore:You're running the worker with superuser privileges",  # a warning about pickle, which is off
         *_CELERY,
         "worker",
-        f"--hostname={worker_name()}",
-        f"--concurrency={_WORKER_PROCESSES}",
+        f"--hostname={worker_name(role)}",
+        *options,
         "--without-gossip",
         "--without-mingle",
         "--without-heartbeat",
     ]
-    return Program("worker", argv, env, routine_prefixes=("worker: Warm shutdown",))
+    return Program(role, argv, env, routine_prefixes=("worker: Warm shutdown",))
 
 
 def beat_schedule(folder: DataFolder) -> Path:

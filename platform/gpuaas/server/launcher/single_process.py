@@ -29,8 +29,8 @@ def serve(role: str, folder: DataFolder, host: str, port: int) -> NoReturn:
     if folder.mode() is not Mode.REAL:
         raise LaunchError(f"There is no real install in {folder.root}. Run `gpuaas migrate` on it first.")
     env = _environment(folder)
-    programs = {"web": roles.web(env, host, port), "worker": roles.worker(env), "beat": roles.beat(env, folder)}
-    _become(programs[role].argv, env)
+    programs = (roles.web(env, host, port), roles.worker(env), roles.courier(env), roles.beat(env, folder))
+    _become(next(each.argv for each in programs if each.name == role), env)
 
 
 def is_healthy(role: str, folder: DataFolder, port: int) -> bool:
@@ -39,7 +39,7 @@ def is_healthy(role: str, folder: DataFolder, port: int) -> bool:
     if role == "beat":
         return health.beat_is_healthy(folder)
     _require_stores()
-    return health.worker_is_healthy(os.environ["GPUAAS_REDIS_URL"])
+    return health.worker_is_healthy(role, os.environ["GPUAAS_REDIS_URL"])
 
 
 def _require_stores() -> None:

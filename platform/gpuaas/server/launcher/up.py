@@ -72,6 +72,7 @@ def _start(
     if folder.mode() is Mode.DEMO:
         supervisor.start(roles.demo_cloud(folder, _http_url(reachable_host, port)))
     supervisor.wait_until(lambda: web_is_healthy(reachable_host, port), what="/healthz", timeout_s=_WEB_TIMEOUT_S)
+    supervisor.start(roles.courier(env))  # last, because nothing waits for it
     return link
 
 
