@@ -44,7 +44,8 @@ class DryRun:
 
     def _try_identity(self) -> bool:
         with self._trying("Identity"), calling("sts:GetCallerIdentity"):
-            self._note(True, f"Acting as {self._clients.sts().get_caller_identity()['Arn']}.")
+            arn = self._clients.sts().get_caller_identity()["Arn"]
+            self._note(True, f"Acting as {arn}. Machines are tagged {launching.INSTALL_TAG}={self._install_id}.")
         return self._findings[-1].ok
 
     def _try_region(self, region: str) -> None:
@@ -95,9 +96,9 @@ class DryRun:
             types = hardware.gpu_hardware(self._clients, self._settings, region)
             self._note(bool(types), f"{len(types)} machine types have whole NVIDIA GPUs.")
         with self._trying(f"{region}: zones"):
-            sold = hardware.offerings(self._clients, region)
+            sold = hardware.offerings(self._clients, region, types)
             self._note(bool(sold), f"{len({zone for _, zone in sold})} zones sell GPU machines.")
-        return types, {(name, zone) for name, zone in sold if name in types}
+        return types, sold
 
     def _try_prices(self, region: str, types: dict[str, hardware.Hardware]) -> None:
         with self._trying(f"{region}: on-demand prices"):

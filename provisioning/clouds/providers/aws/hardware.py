@@ -1,5 +1,6 @@
 """EC2's instance types that can be nodes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -50,12 +51,14 @@ def gpu_hardware(clients: Clients, settings: AwsSettings, region: str, name: str
         return {each["InstanceType"]: _hardware(each) for each in usable}
 
 
-def offerings(clients: Clients, region: str) -> set[tuple[str, str]]:
-    """Which type is sold in which zone."""
+def offerings(clients: Clients, region: str, names: Collection[str]) -> set[tuple[str, str]]:
+    """Which of these types is sold in which zone."""
+    if not names:
+        return set()
     with calling("ec2:DescribeInstanceTypeOfferings"):
         paginator = clients.ec2(region).get_paginator("describe_instance_type_offerings")
         pages = paginator.paginate(
-            LocationType="availability-zone", Filters=[{"Name": "instance-type", "Values": _GPU_FAMILIES}]
+            LocationType="availability-zone", Filters=[{"Name": "instance-type", "Values": sorted(names)}]
         )
         return {(each["InstanceType"], each["Location"]) for page in pages for each in page["InstanceTypeOfferings"]}
 

@@ -59,7 +59,7 @@ class Aws:
         clients = self._retrying_clients
         places = network.places(clients, self._settings, region)
         types = hardware.gpu_hardware(clients, self._settings, region)
-        sold = sorted((name, zone) for name, zone in hardware.offerings(clients, region) if name in types)
+        sold = sorted(hardware.offerings(clients, region, types))
         on_demand_prices, spot_prices = {}, {}
         with suppress(CloudError):
             on_demand_prices = prices.on_demand_prices(clients, region)
