@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from gpuaas.common import clock
 from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired
 from gpuaas.protocol.workloads import FINAL, State
+from provisioning.checkpoints.queries import checkpointing
 from provisioning.fleet.queries import nodes
 from provisioning.workloads.models import Rank, Workspace
 
@@ -75,4 +76,5 @@ def _assignment(rank: Rank) -> Assignment:
         memory_mib=rank.memory_mib,
         shm_mib=rank.memory_mib // 2,  # data loaders pass batches through it; it counts as memory only when used
         disk_mib=rank.disk_mib,
+        checkpointing=checkpointing(rank),
     )

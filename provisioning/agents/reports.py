@@ -6,9 +6,10 @@ from datetime import datetime
 from django.db import transaction
 
 from gpuaas.common import clock, hints, live
-from gpuaas.protocol.node import Erased, Exited, Output, Preparing, Report, SpotNotice, Started
+from gpuaas.protocol.node import CheckpointFailed, Erased, Exited, Output, Preparing, Report, SpotNotice, Started
 from gpuaas.protocol.workloads import State
 from provisioning.agents.desired import unwanted_workspaces
+from provisioning.checkpoints import operations as checkpoints
 from provisioning.fleet import link
 from provisioning.workloads import logs, queries
 from provisioning.workloads.models import Booking, Rank
@@ -55,7 +56,7 @@ def _store_output(rank: Rank, event: Output) -> None:
         logger.error("Dropped %d bytes of the log of %s: %s", len(event.data), rank.run.workload_id, error)
 
 
-def _store(rank: Rank, event: Preparing | Started | Exited, at: datetime) -> None:
+def _store(rank: Rank, event: Preparing | Started | Exited | CheckpointFailed, at: datetime) -> None:
     run = rank.run
     if isinstance(event, Exited):
         _exited(rank, event, at)
@@ -63,6 +64,8 @@ def _store(rank: Rank, event: Preparing | Started | Exited, at: datetime) -> Non
         return
     elif isinstance(event, Started):
         _started(rank, at)
+    elif isinstance(event, CheckpointFailed):
+        checkpoints.note_failure(rank, event.detail)
     elif run.workload.state == State.STARTING:
         states.note(run.workload, event.detail)
 

@@ -4,11 +4,12 @@ import asyncio
 import json
 import logging
 import secrets
+from functools import cache
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import OpenerDirector, ProxyHandler, Request, build_opener
 
 from pydantic import ValidationError
 
@@ -26,6 +27,11 @@ LONGEST_RETRY_S = 2
 def is_loopback(server: str) -> bool:
     """A proxy named in the environment cannot reach such a server."""
     return urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+@cache  # making one reads every trusted certificate
+def opener_for(server: str) -> OpenerDirector:
+    return build_opener(ProxyHandler({} if is_loopback(server) else None))
 
 
 def saved_credential(state_dir: Path) -> str | None:
@@ -69,10 +75,9 @@ def _load(state_dir: Path) -> dict[str, str]:
 
 
 def _post(server: str, message: Join) -> Joined:
-    opener = build_opener(ProxyHandler({} if is_loopback(server) else None))
     request = Request(server + JOIN_PATH, message.model_dump_json().encode(), {"Content-Type": "application/json"})
     try:
-        with opener.open(request, timeout=15) as response:
+        with opener_for(server).open(request, timeout=15) as response:
             return Joined.model_validate_json(response.read())
     except HTTPError as error:
         if error.code >= 500:

@@ -7,8 +7,10 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.devices.nvml import NvmlDevices
 from gpuaas.agent.devices.sampler import Sampler
 from gpuaas.agent.devices.simulated import SimulatedDevices
@@ -112,7 +114,7 @@ class Agent:
     async def _serve(self, credential: str, inventory: Inventory, contact: Contact) -> None:
         state_dir = self._options.state_dir
         journal = Journal(state_dir / "journal.sqlite3")
-        node = Node(state_dir, journal, self._make_runtime())
+        node = Node(state_dir, journal, self._make_runtime(), partial(Remote, self._options.server, credential))
         link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact)
         node.adopt_ranks()
         try:
@@ -121,7 +123,7 @@ class Agent:
                 self._keep_house(node, link),
                 self._shut_down_when_told(node, link, journal),
                 self._await_silence(contact, lambda: link.connected),
-                self._pass_on_notices(journal),
+                self._pass_on_notices(node),
                 self._leave.wait(),
                 node.failed(),
             )
@@ -156,9 +158,9 @@ class Agent:
         await (contact.lost_for(limit_s, connected) if limit_s else asyncio.Event().wait())
         self._forsaken = True
 
-    async def _pass_on_notices(self, journal: Journal) -> None:
+    async def _pass_on_notices(self, node: Node) -> None:
         url = self._options.spot_notices
-        await (watch_for_notices(url, journal.report) if url else asyncio.Event().wait())
+        await (watch_for_notices(url, node.take_notice) if url else asyncio.Event().wait())
 
     async def _shut_down_when_told(self, node: Node, link: Link, journal: Journal) -> None:
         await self._shut_down.wait()
@@ -174,7 +176,7 @@ class Agent:
     async def _clear_out(self, node: Node) -> None:
         """The credential goes last, so that a node that crashes half way is told again."""
         await node.stop_all(0, "The node was removed.")
-        await in_thread(node.runtime.erase_all)
+        await node.erase_all()
         state_dir = self._options.state_dir
         for path in [*state_dir.glob("journal.sqlite3*"), state_dir / CONTACT_FILE, state_dir / CREDENTIAL_FILE]:
             path.unlink(missing_ok=True)

@@ -3,30 +3,39 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 
 from gpuaas.agent import clock
+from gpuaas.agent.checkpoints.keeper import Keeper
+from gpuaas.agent.checkpoints.origins import Origins
+from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.journal import Journal, RankRecord
 from gpuaas.agent.rank import Rank
 from gpuaas.agent.runtime import Runtime
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.waiting import in_thread
-from gpuaas.protocol.node import Desired, Erased, Throughput
+from gpuaas.protocol.node import Desired, Erased, SpotNotice, Throughput
 
 logger = logging.getLogger(__name__)
 
 ERASE_RETRY_S = 10
+LAST_SAVE_MS = 2000  # past the grace period, when the whole node stops
 
 
 class Node:
-    def __init__(self, state_dir: Path, journal: Journal, runtime: Runtime) -> None:
+    def __init__(
+        self, state_dir: Path, journal: Journal, runtime: Runtime, remote_for: Callable[[str], Remote]
+    ) -> None:
         self.runtime = runtime
         self.ranks: dict[str, Rank] = {}
         self._ranks_dir = state_dir / "ranks"
         self._journal = journal
+        self._remote_for = remote_for
+        self._origins = Origins(state_dir)
         self._erasing: set[str] = set()
+        self._erasures: dict[str, asyncio.Event] = {}  # those under way, by workload
         self._closing = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -62,18 +71,36 @@ class Node:
             if assignment.want == "run" and assignment.rank_id in self.ranks:
                 # The server counts an unlisted rank's devices as free, and a workspace has one user at a time.
                 blockers = [r for r in leaving if r in unlisted or r.record.workload_id == assignment.workload_id]
-                self.ranks[assignment.rank_id].assign(assignment, after=blockers)
-        for workload_id in set(desired.erase) - self._erasing:
-            self._start(self._erase(workload_id))
+                after = [rank.finished for rank in blockers]
+                if erasure := self._erasures.get(assignment.workload_id):
+                    after.append(erasure)
+                self.ranks[assignment.rank_id].assign(assignment, after=after)
+        for workload_id in set(desired.erase) - self._erasing - self._erasures.keys():
+            self._erasures[workload_id] = asyncio.Event()
+            users = [rank for rank in self.ranks.values() if rank.record.workload_id == workload_id]
+            self._start(self._erase(workload_id, after=users))
         self._erasing = set(desired.erase)
+
+    def take_notice(self, notice: SpotNotice) -> None:
+        """The server does the stopping, since it has to know why the runs end."""
+        self._journal.report(notice)
+        for rank in self.ranks.values():
+            if saver := rank.keeper.saver:
+                saver.take_notice(notice.within_ms)
 
     async def stop_all(self, grace_ms: int, detail: str) -> None:
         self._closing = True
         ranks = list(self.ranks.values())
         for rank in ranks:
             rank.stop(grace_ms, detail)
+            if saver := rank.keeper.saver:
+                saver.give_up_in(grace_ms + LAST_SAVE_MS)
         for rank in ranks:
             await rank.finished.wait()
+
+    async def erase_all(self) -> None:
+        await in_thread(self._origins.forget_all)
+        await in_thread(self.runtime.erase_all)
 
     async def let_go(self) -> None:
         """Stops watching. The ranks run on."""
@@ -90,7 +117,10 @@ class Node:
 
     def _watch(self, record: RankRecord) -> None:
         # The prefix keeps an id such as ".." from naming another folder.
-        rank = Rank(record, RankFolder(self._ranks_dir / f"rank-{record.rank_id}"), self._journal, self.runtime)
+        folder = RankFolder(self._ranks_dir / f"rank-{record.rank_id}")
+        workspace, remote = self.runtime.workspace(record.workload_id), self._remote_for(record.rank_id)
+        keeper = Keeper(record, folder, workspace, remote, self._origins, self._journal)
+        rank = Rank(record, folder, self._journal, self.runtime, keeper)
         self.ranks[record.rank_id] = rank
 
         async def live() -> None:
@@ -99,12 +129,14 @@ class Node:
 
         self._start(live())
 
-    async def _erase(self, workload_id: str) -> None:
-        for rank in [rank for rank in self.ranks.values() if rank.record.workload_id == workload_id]:
+    async def _erase(self, workload_id: str, *, after: list[Rank]) -> None:
+        for rank in after:
             await rank.finished.wait()
         while True:
             try:
+                self._origins.forget(workload_id)
                 await in_thread(self.runtime.erase, workload_id)
+                self._erasures.pop(workload_id).set()
                 return self._journal.report(Erased(workload_id=workload_id))
             except (AgentError, OSError) as error:
                 logger.warning("The workspace of %s is not erased yet: %s", workload_id, error)

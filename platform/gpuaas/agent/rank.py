@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuaas.agent import clock
+from gpuaas.agent.checkpoints.keeper import Keeper
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.journal import Journal, RankRecord
 from gpuaas.agent.relay import Relay
@@ -25,16 +26,19 @@ RELEASE_RETRY_S = 2
 
 
 class Rank:
-    def __init__(self, record: RankRecord, folder: RankFolder, journal: Journal, runtime: Runtime) -> None:
+    def __init__(
+        self, record: RankRecord, folder: RankFolder, journal: Journal, runtime: Runtime, keeper: Keeper
+    ) -> None:
         self.record = record
         self.folder = folder
+        self.keeper = keeper
         self.relay = Relay(record, Spool(folder.output), journal)
         self.ended = asyncio.Event()  # its processes are gone
         self.finished = asyncio.Event()  # and `Exited` is in the journal
         self._journal = journal
         self._runtime = runtime
         self._assignment: Assignment | None = None
-        self._predecessors: Sequence[Rank] = ()
+        self._predecessors: Sequence[asyncio.Event] = ()
         self._assigned = asyncio.Event()
         self._stopping = asyncio.Event()
         self._kill_at_ms: int | None = None
@@ -43,7 +47,7 @@ class Rank:
     def running(self) -> bool:
         return self.record.started and not self.ended.is_set()
 
-    def assign(self, assignment: Assignment, *, after: Sequence["Rank"]) -> None:
+    def assign(self, assignment: Assignment, *, after: Sequence[asyncio.Event]) -> None:
         """The journal keeps no environment, so a rank that a restart caught unstarted waits for this again."""
         if not self._assigned.is_set():
             self._assignment, self._predecessors = assignment, after
@@ -58,7 +62,7 @@ class Rank:
         kill_at_ms = clock.uptime_ms() + grace_ms
         if self._kill_at_ms is None or kill_at_ms < self._kill_at_ms:
             self._kill_at_ms = kill_at_ms
-            send_request(self.folder, kill_at_ms=kill_at_ms)
+            self._pass_on_stop()
         self._stopping.set()
 
     async def live(self) -> None:
@@ -73,11 +77,11 @@ class Rank:
                 logger.exception("Rank %s could not be started.", self.record.rank_id)
                 failure = f"The node could not start the workload: {error}"
         if shim or self.folder.status():
-            await self._follow_to_end(shim)
+            await self.keeper.save_during(self._run(shim), lambda: self._kill_at_ms)
             failure = self._explain_lost_shim()
         self.ended.set()
         await self._release()
-        await self._report_exit(failure)
+        self._report_exit(failure)
         shutil.rmtree(self.folder.path, ignore_errors=True)
         self.finished.set()
 
@@ -87,7 +91,12 @@ class Rank:
         if self._stopping.is_set() or self._assignment is None:
             return None
         plan = await in_thread(self._runtime.prepare, self._assignment, self.folder)
-        return None if self._stopping.is_set() else Shim.spawn(self.folder, plan)
+        if self._assignment.checkpointing and not self._stopping.is_set():
+            await first_of(self.keeper.restore(self._assignment.checkpointing), self._stopping.wait())
+        if self._stopping.is_set():
+            return None
+        self.keeper.note_launch()
+        return Shim.spawn(self.folder, plan)
 
     async def _fetch(self) -> None:
         await self._assigned.wait()
@@ -95,9 +104,27 @@ class Rank:
         await self._runtime.fetch(
             self._assignment, lambda detail: self._journal.report(Preparing(rank_id=self.record.rank_id, detail=detail))
         )
-        for rank in self._predecessors:
-            await rank.finished.wait()
-        self._predecessors = ()
+        for finished in self._predecessors:
+            await finished.wait()
+
+    async def _run(self, shim: Shim | None) -> None:
+        await first_of(self._follow_to_end(shim), self._stop_after_a_look())
+        self.ended.set()
+        self._report_start()
+        while self.record.started and self.relay.forward():  # noqa: ASYNC110 (gives way; waits for nothing)
+            await asyncio.sleep(0)
+
+    async def _stop_after_a_look(self) -> None:
+        if saver := self.keeper.saver:
+            await self._stopping.wait()
+            await saver.prepare_for_stop()
+            self._pass_on_stop()
+        await self.ended.wait()
+
+    def _pass_on_stop(self) -> None:
+        saver = self.keeper.saver
+        if self._kill_at_ms is not None and (saver is None or saver.ready_for_stop):
+            send_request(self.folder, kill_at_ms=self._kill_at_ms)
 
     async def _follow_to_end(self, shim: Shim | None) -> None:
         for _ in range(MAX_RESUMES):
@@ -109,8 +136,7 @@ class Rank:
             if (plan := self._runtime.resume(self.record.rank_id)) is None:
                 return
             shim = Shim.spawn(self.folder, plan)
-            if self._kill_at_ms is not None:
-                send_request(self.folder, kill_at_ms=self._kill_at_ms)
+            self._pass_on_stop()
         assert shim is not None
         await self._follow(shim)
 
@@ -149,10 +175,7 @@ class Rank:
                 logger.warning("Rank %s is not cleaned up yet: %s", self.record.rank_id, error)
                 await asyncio.sleep(RELEASE_RETRY_S)
 
-    async def _report_exit(self, failure: str) -> None:
-        self._report_start()
-        while self.record.started and self.relay.forward():  # noqa: ASYNC110 (gives way; waits for nothing)
-            await asyncio.sleep(0)
+    def _report_exit(self, failure: str) -> None:
         status = self.folder.status() or Status()
         exited = Exited(
             rank_id=self.record.rank_id,

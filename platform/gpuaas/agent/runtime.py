@@ -1,8 +1,10 @@
 """What the agent needs from a way of running ranks."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
+from gpuaas.agent.checkpoints.folder import FOLDER_NAME, FOLDER_VARIABLE
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
 from gpuaas.protocol.node import Assignment
@@ -13,6 +15,11 @@ IDLE_COMMAND = [
     "-c",
     "trap 'exit 0' TERM; until [ $? = 127 ]; do /bin/sleep 86400 & wait $!; done; exit 127",
 ]
+
+
+def checkpoint_variables(assignment: Assignment, workspace: Path) -> dict[str, str]:
+    """`workspace` is the path that the workload sees."""
+    return {FOLDER_VARIABLE: str(workspace / FOLDER_NAME)} if assignment.checkpointing else {}
 
 
 class Shell(Protocol):
@@ -38,6 +45,9 @@ class Runtime(Protocol):
 
     def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
         """Sets up everything, but runs none of the tenant's code."""
+
+    def workspace(self, workload_id: str) -> Path:
+        """Where the agent finds the workload's files, from `prepare` until `release`."""
 
     def resume(self, rank_id: str) -> ShimPlan | None:
         """A shim to take over from one that died, if the runtime allows that."""

@@ -71,6 +71,17 @@ class Joined(Message):
 # From the server
 
 
+class Checkpointing(Message):
+    """How a rank's checkpoint folder is kept. `gpuaas.protocol.checkpoints` has the routes."""
+
+    every_s: int
+    max_bytes: int
+    overtime_ms: Millis  # how long past the grace period the last save may hold up `Exited`
+    rank_index: int
+    run_number: int
+    has_peers: bool  # then a rank that is done may have to run again, so it saves after any exit
+
+
 class Assignment(Message):
     """One rank of one run. It stays in `Desired` until the server has stored its `Exited`."""
 
@@ -88,6 +99,7 @@ class Assignment(Message):
     memory_mib: int
     shm_mib: int
     disk_mib: int
+    checkpointing: Checkpointing | None = None
 
 
 class Desired(Message):
@@ -183,6 +195,12 @@ class Erased(Message):
     workload_id: Id
 
 
+class CheckpointFailed(Message):
+    type: Literal["checkpoint_failed"] = "checkpoint_failed"
+    rank_id: Id
+    detail: Detail
+
+
 class SpotNotice(Message):
     """The cloud takes the machine back within this time. None: it only says that the risk has risen."""
 
@@ -190,7 +208,7 @@ class SpotNotice(Message):
     within_ms: Millis | None
 
 
-_AnyEvent = Preparing | Started | Output | Exited | Erased | SpotNotice
+_AnyEvent = Preparing | Started | Output | Exited | Erased | CheckpointFailed | SpotNotice
 Event = Annotated[_AnyEvent, Field(discriminator="type")]
 EVENT_TYPES: list[str] = [each.model_fields["type"].default for each in get_args(_AnyEvent)]
 

@@ -13,6 +13,7 @@ _EVERY_S = {
     "provisioning.clouds.tasks.forget_old_samples": 3600,
     "provisioning.workloads.tasks.sweep": 5,
     "provisioning.workloads.tasks.fold_samples": 10,
+    "provisioning.checkpoints.tasks.delete_unwanted": 10,
     "billing.tasks.meter": 5,
     "billing.tasks.close_months": 30,
     "billing.tasks.remind": 600,

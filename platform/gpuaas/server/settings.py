@@ -32,6 +32,13 @@ NODE_LOST_AFTER_S = int(_env("NODE_LOST_AFTER_S", "60"))
 START_DEADLINE_S = int(_env("START_DEADLINE_S", "1800"))
 FUNDS_RESERVE_S = int(_env("FUNDS_RESERVE_S", "60"))
 MAX_BODY_BYTES = 1 << 20
+CHECKPOINT_MAX_BYTES = int(_env("CHECKPOINT_MAX_MIB", "20480")) << 20
+S3_BUCKET = _env("S3_BUCKET")  # with none, checkpoints go to FILES_DIR
+S3_PREFIX = _env("S3_PREFIX")
+S3_ENDPOINT_URL = _env("S3_ENDPOINT_URL")
+S3_REGION = _env("S3_REGION")
+S3_ACCESS_KEY_ID = _env("S3_ACCESS_KEY_ID")
+S3_SECRET_ACCESS_KEY = _env("S3_SECRET_ACCESS_KEY")
 STRIPE_SECRET_KEY = _env("STRIPE_SECRET_KEY").strip()  # empty: no cards, and nothing contacts Stripe
 STRIPE_WEBHOOK_SECRET = _env("STRIPE_WEBHOOK_SECRET").strip()
 STRIPE_API_URL = _env("STRIPE_API_URL", "https://api.stripe.com")
@@ -57,6 +64,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "frontend",
     "provisioning.clouds",
+    "provisioning.checkpoints",
     "provisioning.scheduling",
     "provisioning.workloads",
     "provisioning.fleet",

@@ -13,6 +13,7 @@ from gpuaas.server.health import healthz
 from provisioning.agents import views as agents
 from provisioning.catalog import api as catalog
 from provisioning.catalog import pricing_api
+from provisioning.checkpoints import api as checkpoints
 from provisioning.clouds import api as clouds
 from provisioning.fleet import api as fleet
 from provisioning.scheduling import api as scheduling
@@ -23,6 +24,7 @@ from tenants.rest.views import url_patterns
 
 SECTIONS = [
     workloads.route,
+    checkpoints.route,
     catalog.route,
     scheduling.route,
     billing.route,
@@ -63,6 +65,7 @@ urlpatterns = [
     path(node.JOIN_PATH.lstrip("/"), agents.join),
     path(node.INSTALLER_PATH.lstrip("/"), agents.installer),
     path(node.WHEEL_PATH.lstrip("/"), agents.wheel),
+    path("", include("provisioning.checkpoints.views")),
     path("", include("billing.cards.urls")),
     path("healthz", healthz),
     path("", include("frontend.urls")),

@@ -23,11 +23,14 @@ def read_folder(folder: Path) -> Scenario:
         raise BadInput(f"{folder / 'jobs.csv'}: there is no such file. A folder needs jobs, nodes and tenants.csv.")
     quotas = read_tenants(folder / "tenants.csv")
     nodes = read_nodes(folder / "nodes.csv", quotas)
-    jobs = _read_jobs(folder / "jobs.csv", quotas, {gpu_type for node in nodes for gpu_type in node.gpus})
-    past = folder / "history.csv"
-    rows = read_table(past, _JOB_COLUMNS, ("preemptible", *_JOB_EXTRAS)) if past.exists() else ()
+    jobs = read_jobs(folder / "jobs.csv", quotas, {gpu_type for node in nodes for gpu_type in node.gpus})
+    return Scenario(nodes, quotas, jobs, read_history(folder / "history.csv", GPU))
+
+
+def read_history(path: Path, usual_type: str) -> list[Job]:
+    rows = read_table(path, _JOB_COLUMNS, ("preemptible", *_JOB_EXTRAS)) if path.exists() else ()
     seen: dict[Hashable, int] = {}
-    return Scenario(nodes, quotas, jobs, [_job(row, seen, GPU) for row in rows])
+    return [_job(row, seen, usual_type) for row in rows]
 
 
 def weight_following(guarantee_milli: Mapping[str, int]) -> float:
@@ -53,7 +56,7 @@ def read_tenants(path: Path) -> dict[str, Quota]:
     seen: dict[Hashable, int] = {}
     for row in read_table(path, ("tenant", "quota_gpus"), ("gpu_type", "limit_gpus", "user_limit_gpus", "weight")):
         tenant, gpu_type = row.name("tenant"), row.text("gpu_type") or ANY
-        _once(row, "tenant", (tenant, gpu_type), seen)
+        once(row, "tenant", (tenant, gpu_type), seen)
         if _TOTAL.fullmatch(tenant) and _milli(row, "quota_gpus") == sum(sum(g.values()) for g in guarantees.values()):
             raise row.bad_cell("tenant", "looks like the sum of the rows above. Remove the row")
         guarantees.setdefault(tenant, {})[gpu_type] = _milli(row, "quota_gpus")
@@ -79,7 +82,7 @@ def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
     seen: dict[Hashable, int] = {}
     for row in read_table(path, ("node", "gpus"), ("tenant", "gpu_type")):
         name, gpu_type = row.identifier("node"), row.text("gpu_type") or GPU
-        _once(row, "node", (name, gpu_type), seen)
+        once(row, "node", (name, gpu_type), seen)
         if _TOTAL.fullmatch(name):
             raise row.bad_cell("node", "looks like the sum of other rows. Remove the row, or rename the node")
         owner = _tenant(row, tenants) if row.text("tenant") else None
@@ -92,12 +95,14 @@ def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
     return list(nodes.values())
 
 
-def _read_jobs(path: Path, tenants: Collection[str], gpu_types: set[str]) -> list[Job]:
+def read_jobs(path: Path, tenants: Collection[str] | None, gpu_types: set[str]) -> list[Job]:
+    """With no `tenants`, any name will do."""
     jobs = []
     seen: dict[Hashable, int] = {}
     only_type = next(iter(gpu_types)) if len(gpu_types) == 1 else None
     for row in read_table(path, (*_JOB_COLUMNS, "preemptible"), _JOB_EXTRAS):
-        _tenant(row, tenants)
+        if tenants is not None:
+            _tenant(row, tenants)
         row.whole("submit_s", 0, bounds.LATEST_S)
         row.flag("preemptible")
         if not only_type and not row.text("gpu_type"):
@@ -112,7 +117,7 @@ def _read_jobs(path: Path, tenants: Collection[str], gpu_types: set[str]) -> lis
 
 
 def _job(row: Row, seen: dict[Hashable, int], usual_type: str) -> Job:
-    _once(row, "job", row.identifier("job"), seen)
+    once(row, "job", row.identifier("job"), seen)
     gpus = row.whole("gpus", 1, bounds.MOST_GPUS)
     preemptible = bool(row.text("preemptible")) and row.flag("preemptible")
     resumable = row.flag("resumable") if row.text("resumable") else preemptible
@@ -150,6 +155,6 @@ def _milli(row: Row, column: str) -> int:
     return int(milli)
 
 
-def _once(row: Row, column: str, key: Hashable, seen: dict[Hashable, int]) -> None:
+def once(row: Row, column: str, key: Hashable, seen: dict[Hashable, int]) -> None:
     if (first := seen.setdefault(key, row.line)) != row.line:
         raise row.bad_cell(column, f"is already on line {first}. Remove or rename one")

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gpuaas.scheduler import outlook
@@ -11,10 +11,11 @@ from gpuaas.scheduler.fairness import shares
 from gpuaas.scheduler.model import Request, Run
 from gpuaas.scheduler.planning import plan
 from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.scaling.model import Listing
 from gpuaas.scheduler.snapshot import Snapshot
 from gpuaas.simulator.scenario import Job, Outcome, Replay, Scenario, Stint
 
-_SAMPLE_S = 600
+SAMPLE_S = 600
 
 
 def restart_cost_s(job: Job) -> int:
@@ -28,7 +29,7 @@ def replay(scenario: Scenario, policy: Policy, progress: Callable[[int], None] =
 
 
 class World:
-    def __init__(self, scenario: Scenario, policy: Policy) -> None:
+    def __init__(self, scenario: Scenario, policy: Policy, listings: Sequence[Listing] = ()) -> None:
         self.policy, self.jobs = policy, scenario.jobs
         self.snapshot = Snapshot(scenario.nodes, scenario.quotas)
         self.outcomes = {job.id: Outcome(job) for job in scenario.jobs}
@@ -38,7 +39,9 @@ class World:
         self.ended = 0
         self.outlooks: dict[str, outlook.Outlook] = {}
         self.last_duration_s: dict[tuple[str, str], int] = {}
-        self.node_gpus: dict[tuple[str | None, str], int] = {}
+        self.node_gpus: dict[tuple[str | None, str], int] = {
+            (None, each.gpu_type): each.gpus for each in sorted(listings, key=lambda each: each.gpus)
+        }
         for node in scenario.nodes:
             for gpu_type, gpus in node.gpus.items():
                 key = node.dedicated_to, gpu_type
@@ -57,7 +60,7 @@ class World:
                 sample_at = self._sample(sample_at, now)
                 progress(self.ended)
             while self._next_end_s() <= now:
-                self._finish(heapq.heappop(self.ends)[1], now)
+                self._finish_next(now)
             fresh = []
             while arrivals and arrivals[-1].submit_s <= now:
                 fresh.append(self._request(arrivals.pop()))
@@ -70,7 +73,13 @@ class World:
         return plan(self.snapshot, now, self.policy)
 
     def _schedule(self, now: int, fresh: list[Request]) -> float:
-        """Plans until nothing more is to be done at this instant. An evicted job stops at once."""
+        if not (decided := self._plan_until_settled(now)):
+            return math.inf
+        self._foretell([each for each in fresh if each.id in self.snapshot.waiting], decided, now)
+        return math.inf if decided.wake_at is None else max(now + 1, math.ceil(decided.wake_at))
+
+    def _plan_until_settled(self, now: int) -> Plan | None:
+        """Returns the last plan, which says why the rest waits. An evicted job stops at once."""
         snapshot = self.snapshot
         while snapshot.waiting:
             decided = self.decide(now)
@@ -80,9 +89,8 @@ class World:
             for job_id in decided.evictions:
                 self._evict(job_id, now)
             if not decided.evictions:
-                self._foretell([each for each in fresh if each.id in snapshot.waiting], decided, now)
-                return math.inf if decided.wake_at is None else max(now + 1, math.ceil(decided.wake_at))
-        return math.inf
+                return decided
+        return None
 
     def _request(self, job: Job) -> Request:
         largest = max(self.node_gpus.get((owner, job.gpu_type), 0) for owner in (None, job.tenant)) or job.gpus
@@ -122,7 +130,8 @@ class World:
         progress_s = run.ran_s(now) if request.resumable else 0
         self.snapshot.enqueue(replace(request, queued_at=now, waited_s=waited_s, ran_s=progress_s))
 
-    def _finish(self, job_id: str, now: int) -> None:
+    def _finish_next(self, now: int) -> None:
+        job_id = heapq.heappop(self.ends)[1]
         outcome = self.outcomes[job_id]
         outcome.end_s = now
         self.ended += 1
@@ -151,8 +160,8 @@ class World:
 
     def _sample(self, sample_at: int, now: int) -> int:
         """Nothing has changed since before `sample_at`. Returns when the next sample is due."""
-        due = range(sample_at, now + 1, _SAMPLE_S)
-        self.snapshot.remember_use(len(due) * _SAMPLE_S, self.policy)
+        due = range(sample_at, now + 1, SAMPLE_S)
+        self.snapshot.remember_use(len(due) * SAMPLE_S, self.policy)
         found = shares(self.snapshot)
         self.result.shares.extend((at, found) for at in (due if self.snapshot.running else sorted({due[0], due[-1]})))
-        return due[-1] + _SAMPLE_S
+        return due[-1] + SAMPLE_S

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, NotFound
@@ -67,6 +68,9 @@ class ContainerRuntime:
             )
             self._create_container(assignment.rank_id, settings)
         return self.resume(assignment.rank_id)
+
+    def workspace(self, workload_id: str) -> Path:
+        return self._workspaces.files(workload_id)
 
     def resume(self, rank_id: str) -> ShimPlan:
         """The container's labels hold all else that a shim needs."""

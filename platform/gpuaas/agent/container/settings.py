@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuaas.agent.container import cdi
-from gpuaas.agent.runtime import IDLE_COMMAND
+from gpuaas.agent.runtime import IDLE_COMMAND, checkpoint_variables
 from gpuaas.protocol.node import Assignment
 
 MAX_PIDS = 16_384  # threads count too, and a data loader on a large node starts thousands
@@ -17,7 +17,7 @@ def container_settings(
     """The body of the Engine API's create request."""
     command = assignment.command or IDLE_COMMAND
     # NVIDIA's own runtime hands out whatever this variable names, and CUDA images set it to "all".
-    env = {**assignment.env, "NVIDIA_VISIBLE_DEVICES": "void"}
+    env = {**assignment.env, **checkpoint_variables(assignment, Path("/workspace")), "NVIDIA_VISIBLE_DEVICES": "void"}
     devices = [f"{cdi.KIND}={uuid}" for uuid in gpu_uuids]
     return {
         "Image": assignment.image,

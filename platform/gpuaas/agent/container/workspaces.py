@@ -30,12 +30,15 @@ class Workspaces:
         if not mount_point.is_mount():
             run_program("mount", "-t", "ext4", "-o", _MOUNT_OPTIONS, disk, mount_point)
         # Inside the file system, so that the tenant sees no lost+found. Anyone may write: the image picks the user.
-        files = mount_point / "files"
+        files = self.files(workload_id)
         if not files.exists():
             (mount_point / "files.new").mkdir(exist_ok=True)
             (mount_point / "files.new").chmod(0o777)
             (mount_point / "files.new").rename(files)
         return files
+
+    def files(self, workload_id: str) -> Path:
+        return self._folder(workload_id) / "mount" / "files"
 
     def unmount(self, workload_id: str) -> None:
         mount_point = self._folder(workload_id) / "mount"

@@ -1,48 +1,134 @@
-"""One scaling: what to rent for the work that waits, and what to give back."""
+"""One scaling: rent for the work that waits, keep GPUs warm for what is to come, move to cheaper nodes, give back."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from gpuaas.scheduler.decisions import Cause, Wait
 from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.scaling import returning
+from gpuaas.scheduler.scaling.arrivals import TICK_S
+from gpuaas.scheduler.scaling.berths import Berth, berths
+from gpuaas.scheduler.scaling.endings import served_by_ends
+from gpuaas.scheduler.scaling.housing import Housing
 from gpuaas.scheduler.scaling.memory import Memory
-from gpuaas.scheduler.scaling.model import Hindrance, Listing, Market, Order, Scaling, ScalingPolicy
+from gpuaas.scheduler.scaling.model import Hindrance, Market, Order, Rental, Scaling, ScalingPolicy
+from gpuaas.scheduler.scaling.moving import Moving
+from gpuaas.scheduler.scaling.needs import helped
+from gpuaas.scheduler.scaling.shop import Shop
+from gpuaas.scheduler.scaling.warm_pool import WarmPool
 from gpuaas.scheduler.snapshot import Snapshot
 
-_HELPED = (Cause.NO_ROOM, Cause.RESERVING, Cause.BEHIND_RESERVATION, Cause.GUARANTEED_TO_OTHERS)
-_REST_S, _IDLE_S = 180, 600
+# How long an idle node stays under reactive scaling. With too few arrivals to forecast from, it stays for this times
+# the eagerness, in case its user tries again.
+_IDLE_S = 600
 
 
 def scale(
     snapshot: Snapshot, waits: Mapping[str, Wait], market: Market, memory: Memory, now: float, policy: ScalingPolicy
 ) -> Scaling:
-    scaling, booting = Scaling(), [each for each in market.rentals if each.node is None and not each.leaving]
-    nodes_left, micros_left = market.nodes_left, market.micros_per_hour_left
-    for request in (snapshot.waiting[each] for each, wait in waits.items() if wait.cause in _HELPED):
-        nodes = request.shape.nodes
-        if len(coming := [each for each in booting if _fits(each.listing, request)][:nodes]) == nodes:
-            booting = [each for each in booting if each not in coming]
-            scaling.awaited[request.id] = coming[-1].id
-        elif able := [each for each in market.listings if _fits(each, request)]:
-            rested = [each for each in able if memory.refused_at.get(each.id, -_REST_S) + _REST_S <= now]
-            best = min(rested or able, key=lambda each: (each.micros_per_hour, each.id))
-            if not rested:
-                scaling.hindered[request.id] = Hindrance.SOLD_OUT
-            elif nodes > nodes_left or nodes * best.micros_per_hour > micros_left:
-                scaling.hindered[request.id] = Hindrance.CAP
-            elif nodes * best.micros_per_hour > market.allowance_micros.get(request.tenant, float("inf")):
-                scaling.hindered[request.id] = Hindrance.ALLOWANCE
-            else:
-                nodes_left, micros_left = nodes_left - nodes, micros_left - nodes * best.micros_per_hour
-                scaling.orders += [Order(best, (request.id,))] * nodes
-    idle_s = _IDLE_S if policy.eagerness else 0
-    for rental in market.rentals:
-        if rental.idle_since is not None and not rental.kept and now - rental.idle_since >= idle_s:
-            scaling.releases.append(rental.id)
+    """`snapshot` is as it stands after a plan's starts, and `waits` has each request that is left."""
+    memory.observe(snapshot, market, now)
+    shop = Shop(market, memory, now, scaling := Scaling())
+    needs: dict[str, list[Request]] = defaultdict(list)
+    for request in helped(snapshot, waits):
+        needs[request.shape.gpu_type].append(request)
+    gpu_types = sorted({*shop.listings, *(each.listing.gpu_type for each in market.rentals)})
+    # Under a cap, the type whose work has waited longest goes first.
+    gpu_types.sort(key=lambda each: min((request.queued_at for request in needs[each]), default=now))
+    fleets = [_Fleet(snapshot, waits, shop, gpu_type, policy) for gpu_type in gpu_types]
+    for fleet in fleets:
+        fleet.house(needs[fleet.gpu_type])
+    capped = [each for fleet in fleets for each in fleet.housing.capped]
+    for fleet in fleets:
+        fleet.adjust(may_order=not capped)
+    if capped:
+        returning.clear_caps(shop, [berth for fleet in fleets for berth in fleet.berths], capped)
+    listed = {each.id: each for each in market.listings}
+    scaling.orders = [Order(listed[each.listing.id], tuple(each.claims)) for each in shop.ordered if each.listing]
     return scaling
 
 
-def _fits(listing: Listing, request: Request) -> bool:
-    shape = request.shape
-    sizes = zip(shape[3:], (listing.cpu_milli, listing.memory_mib, listing.disk_mib), strict=True)
-    is_large_enough = shape.gpus <= listing.gpus and all(need <= size for need, size in sizes)
-    return listing.gpu_type == shape.gpu_type and is_large_enough and (request.preemptible or not listing.spot)
+class _Fleet:
+    """The nodes and the work of one GPU type."""
+
+    def __init__(
+        self, snapshot: Snapshot, waits: Mapping[str, Wait], shop: Shop, gpu_type: str, policy: ScalingPolicy
+    ) -> None:
+        self.snapshot, self.waits, self.shop, self.gpu_type, self.policy = snapshot, waits, shop, gpu_type, policy
+        self.rentals = [each for each in shop.rentals if each.listing.gpu_type == gpu_type]
+        self.berths = list(berths(snapshot, gpu_type, self.rentals))
+        self.housing = Housing(shop, gpu_type, self.berths)
+        self.is_predictive, self.is_wanted = policy.mode == "predictive", False
+        self.after_ends: list[Request] = []
+        room = snapshot.room
+        runs = [run for run in snapshot.running.values() if run.request.shape.gpu_type == gpu_type]
+        self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]]]
+        leaving = {each.node for each in self.rentals if each.leaving}
+        self.displaced = [r.request for r in runs if r.nodes[0] in leaving and _runs_again(r.request)] if leaving else []
+        shop.scaling.demand_gpus[gpu_type] = sum(run.request.gpus for run in runs)
+
+    def house(self, needs: list[Request]) -> None:
+        snapshot, shop, scaling = self.snapshot, self.shop, self.shop.scaling
+        scaling.demand_gpus[self.gpu_type] += sum(each.gpus for each in needs)
+        making_room = [snapshot.waiting[name] for name, wait in self.waits.items() if wait.cause == Cause.MAKING_ROOM]
+        self.is_wanted = bool(needs or self.displaced or making_room)
+        if not self.is_wanted:
+            return
+        needs = [each for each in needs if not self._is_barred(each)]
+        if self.is_predictive:
+            served = served_by_ends(snapshot, self.runs, needs, self.waits, shop.now, shop.boot_s(self.gpu_type))
+            self.after_ends = [each for each in needs if each.id in served]
+            needs = [each for each in needs if each.id not in served]
+        if self.after_ends:
+            shop.wake_at(shop.now - shop.now % TICK_S + TICK_S)
+        self.housing.house([*needs, *self.displaced], running={each.id for each in self.displaced})
+        returning.bar_requests_that_leave_nodes_unused(shop, snapshot, self.berths)
+        for berth in self.berths:
+            if berth.rental and not berth.is_up:
+                scaling.awaited.update((name, berth.rental.id) for name in berth.claims if name in self.waits)
+        for request in self.displaced:
+            scaling.hindered.pop(request.id, None)
+        reserving = [each for each in needs if self.waits[each.id].cause == Cause.RESERVING]
+        for request in making_room + [each for each in reserving if scaling.hindered.get(each.id) == Hindrance.CAP]:
+            self.housing.keep_for(request)
+
+    def adjust(self, *, may_order: bool) -> None:
+        shop, scaling = self.shop, self.shop.scaling
+        warm = WarmPool(shop, self.gpu_type, self.berths, self.policy.eagerness)
+        tick_at = shop.now - shop.now % TICK_S
+        work = [(run.request, run.ran_s(tick_at)) for run in self.runs] + [(r, r.ran_s) for r in self.after_ends]
+        change_gpus = warm.forecast(self.snapshot, work, sum(each.gpus for each in self.after_ends))
+        scaling.forecast_gpus[self.gpu_type] = max(0, scaling.demand_gpus[self.gpu_type] + change_gpus)
+        if not self.is_predictive:
+            returning.give_back(shop, self.berths, lambda _, rental: not rental.node or self._lingers(rental, _IDLE_S))
+            return
+        known = (shop.memory.arrivals.get((self.gpu_type, preemptible)) for preemptible in (False, True))
+        linger_s = 0 if any(each and each.is_flowing(shop.now) for each in known) else _IDLE_S * self.policy.eagerness
+
+        def is_kept(berth: Berth, rental: Rental) -> bool:
+            return warm.keeps(berth, rental.listing) or self._lingers(rental, linger_s)
+
+        moving = Moving(self.snapshot, warm, self.rentals)
+        moving.into_coming()
+        returning.give_back(shop, self.berths, lambda berth, rental: berth.is_spot or is_kept(berth, rental))
+        moving.into_free(at_once=not self.is_wanted)
+        returning.give_back(shop, self.berths, is_kept)
+        if may_order:
+            warm.top_up()
+            moving.order_cheaper()
+
+    def _is_barred(self, request: Request) -> bool:
+        if (until := self.shop.memory.barred_until.get(request.id, 0)) > self.shop.now:
+            self.shop.wake_at(until)
+        return until > self.shop.now
+
+    def _lingers(self, rental: Rental, for_s: float) -> bool:
+        if rental.idle_since is None or rental.idle_since + for_s <= self.shop.now:
+            return False
+        self.shop.wake_at(rental.idle_since + for_s)
+        return True
+
+
+def _runs_again(request: Request) -> bool:
+    """Elsewhere, as soon as it is stopped. A gang's other nodes may serve it again, so it is left until it waits."""
+    return request.preemptible and request.shape.nodes == 1 and not request.pinned

@@ -1,0 +1,51 @@
+"""The requests that a new node would help."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from gpuaas.scheduler.books import Books
+from gpuaas.scheduler.decisions import Cause, Wait
+from gpuaas.scheduler.model import WHOLE, Request
+from gpuaas.scheduler.snapshot import Snapshot
+
+_FOR_ROOM = {Cause.NO_ROOM, Cause.RESERVING, Cause.BEHIND_RESERVATION, Cause.GUARANTEED_TO_OTHERS, Cause.IN_LINE}
+_AT_LIMIT = {Cause.LIMIT, Cause.TYPE_LIMIT, Cause.USER_LIMIT}
+
+
+def helped(snapshot: Snapshot, waits: Mapping[str, Wait]) -> list[Request]:
+    """No more than each tenant's limits let run at once."""
+    by_tenant: dict[str, list[Request]] = defaultdict(list)
+    for name in waits:
+        request = snapshot.waiting[name]
+        by_tenant[request.tenant].append(request)
+    books = snapshot.books.fork() if waits and snapshot.limited else snapshot.books
+    return [
+        request
+        for tenant, requests in sorted(by_tenant.items())
+        if books.quotas[tenant].funded
+        for request in _of_tenant(books, requests, waits)
+    ]
+
+
+def _of_tenant(books: Books, requests: list[Request], waits: Mapping[str, Wait]) -> list[Request]:
+    is_limited = bool(books.quotas[requests[0].tenant].limit_milli)
+    kept_limits: set[str] = set()  # those that may be kept for a larger request, whatever room there is
+    for request in requests if is_limited else ():
+        if (cause := waits[request.id].cause) == Cause.MAKING_ROOM:
+            books.charge(request, request.gpus * WHOLE, 0)
+        elif cause in _AT_LIMIT:
+            kept_limits |= books.passed_limits(request, request.gpus * WHOLE)
+
+    found, is_line_stuck = [], False
+    for request in sorted(requests, key=lambda each: (each.queued_at, each.id)):
+        cause = waits[request.id].cause
+        is_helped = cause in _FOR_ROOM and not request.pinned and not (cause == Cause.IN_LINE and is_line_stuck)
+        if is_helped and is_limited:
+            is_kept = cause == Cause.BEHIND_RESERVATION and any(key in kept_limits for key, *_ in books.limits(request))
+            if is_helped := not (is_kept or books.passed_limits(request, request.gpus * WHOLE)):
+                books.charge(request, request.gpus * WHOLE, 0)
+        if is_helped:
+            found.append(request)
+        elif cause != Cause.MAKING_ROOM:
+            is_line_stuck = True
+    return found

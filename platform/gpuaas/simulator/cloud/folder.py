@@ -1,0 +1,78 @@
+"""A cloud scenario from a folder of tables."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from pathlib import Path
+
+from gpuaas.scheduler.model import Quota
+from gpuaas.scheduler.scaling.model import Listing
+from gpuaas.simulator import bounds
+from gpuaas.simulator.cells import Row
+from gpuaas.simulator.cloud.scenario import ON_DEMAND, SPOT, CloudScenario, Steps, offer
+from gpuaas.simulator.errors import BadInput
+from gpuaas.simulator.folder import listed, once, read_history, read_jobs, read_nodes, read_tenants
+from gpuaas.simulator.scenario import GPU, Scenario
+from gpuaas.simulator.tables import read_table
+
+_MOST_MICROS_PER_HOUR = 10**12
+_LONGEST_BOOT_S = 86_400
+
+
+def read_cloud_folder(folder: Path) -> CloudScenario:
+    if not folder.is_dir():
+        raise BadInput(f"{folder}: there is no such folder. Give one that has jobs.csv and offers.csv.")
+    for name in ("jobs.csv", "offers.csv"):
+        if not (folder / name).exists():
+            raise BadInput(f"{folder / name}: there is no such file. A folder needs jobs.csv and offers.csv.")
+    listings = _read_offers(folder / "offers.csv")
+    quotas = read_tenants(path) if (path := folder / "tenants.csv").exists() else None
+    nodes = read_nodes(path, quotas or {}) if (path := folder / "nodes.csv").exists() else []
+    gpu_types = {each.gpu_type for each in listings} | {gpu_type for node in nodes for gpu_type in node.gpus}
+    jobs = read_jobs(folder / "jobs.csv", quotas, gpu_types)
+    history = read_history(folder / "history.csv", min(gpu_types) if len(gpu_types) == 1 else GPU)
+    work = Scenario(nodes, quotas or {job.tenant: Quota() for job in jobs}, jobs, history)
+    zones = {each.zone for each in listings if each.spot}
+    capacity = _read_capacity(folder / "spot_capacity.csv", zones) if zones else {}
+    return CloudScenario(f"the tables in {folder}", work, listings, capacity)
+
+
+def _read_offers(path: Path) -> list[Listing]:
+    listings = []
+    seen: dict[Hashable, int] = {}
+    for row in read_table(path, ("zone", "market", "gpus", "micros_per_hour", "boot_s"), ("gpu_type",)):
+        listing = offer(
+            row.name("zone"),
+            _is_spot(row),
+            row.text("gpu_type") or GPU,
+            row.whole("gpus", 1, bounds.MOST_NODE_GPUS),
+            row.whole("micros_per_hour", 1, _MOST_MICROS_PER_HOUR),
+            row.whole("boot_s", 1, _LONGEST_BOOT_S),
+        )
+        if (first := seen.setdefault(listing.id, row.line)) != row.line:
+            raise row.error(f"line {first} already offers this size in this zone and market. Remove one.")
+        listings.append(listing)
+    if not listings:
+        raise BadInput(f"{path}: it has no offers below its header.")
+    return listings
+
+
+def _is_spot(row: Row) -> bool:
+    market = "".join(filter(str.isalpha, row.filled("market"))).casefold()
+    if market not in (SPOT, ON_DEMAND.replace("-", "")):
+        raise row.bad_cell("market", f"is neither {SPOT} nor {ON_DEMAND}")
+    return market == SPOT
+
+
+def _read_capacity(path: Path, zones: set[str]) -> dict[str, Steps]:
+    """Rows of zones that have no spot offer do no harm, so one file can serve many sets of offers."""
+    if not path.exists():
+        raise BadInput(f"{path}: there is no such file. Spot offers need it, with the columns zone, from_s, nodes.")
+    steps = defaultdict(list)
+    seen: dict[Hashable, int] = {}
+    for row in read_table(path, ("zone", "from_s", "nodes")):
+        zone, from_s = row.name("zone"), row.whole("from_s", -bounds.LATEST_S, bounds.LATEST_S)
+        once(row, "from_s", (zone, from_s), seen)
+        steps[zone].append((from_s, row.whole("nodes", 0, bounds.MOST_NODES)))
+    if missing := zones - set(steps):
+        raise BadInput(f"{path}: it has no row for {listed(missing)}. Add one for each zone that has a spot offer.")
+    return {zone: sorted(steps[zone]) for zone in sorted(zones)}

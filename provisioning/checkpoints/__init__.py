@@ -1,0 +1,1 @@
+"""Jobs' checkpoint folders, which agents save to the file store and restore from it."""

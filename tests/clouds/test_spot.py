@@ -1,0 +1,61 @@
+from tests.rigs.renting import L4_PRICE
+
+SPOT_PRICE = L4_PRICE * 70 // 100
+
+
+def test_firm_work_never_takes_an_idle_spot_node(renting, aws, acme):
+    cheap = acme.submit(offer="l4", preemptible=True)
+    renting.scale(mode="predictive")
+    spot = renting.boot()
+    renting.nodes[spot.id].exit(cheap)
+    firm = acme.submit(offer="l4")
+    on_demand = renting.boot()
+    assert (spot.spot, on_demand.spot, renting.nodes[on_demand.id].assignment(firm).want) == (True, False, "run")
+
+
+def test_after_a_notice_a_job_goes_on_demand_and_back_to_spot_and_the_gaps_are_free(renting, aws, acme):
+    renting.scale(mode="predictive", max_node_micros_per_hour=1_000_000)
+    job = acme.submit(offer="l4", resumable=True, grace_s=300)
+    first = renting.boot()
+    renting.work(hours=1)
+    aws.fail("RunInstances", "InsufficientInstanceCapacity", spot=True)
+    renting.notify(first)
+    renting.notify(first)
+    assert renting.nodes[first.id].assignment(job).grace_ms == 60_000
+    renting.work(5, seconds=1)
+    renting.work(minutes=3)
+    second = renting.boot()
+    assert (second.spot, acme.state(job), aws.live) == (False, "running", [second])
+    aws.recover()
+    for _ in range(12):
+        renting.work(minutes=10)
+        renting.boot()
+    [third] = aws.live
+    workload = acme.workload(job)
+    assert (third.spot, workload["state"], workload["preemptions"]) == (True, "running", 2)
+    assert abs(workload["cost_micros"] - 3 * SPOT_PRICE) <= SPOT_PRICE // 3600 + 3
+    assert renting.operator.get("operator/cloud-report")["spot_saving_micros"] > 500_000
+
+
+def test_a_warning_of_raised_risk_only_closes_the_node(renting, aws, acme):
+    renting.scale(mode="predictive")
+    job = acme.submit(offer="l4", preemptible=True)
+    machine = renting.boot()
+    renting.notify(machine, within_ms=None)
+    renting.work(minutes=30)
+    assert (acme.state(job), renting.operator.list("operator/nodes")[0]["state"]) == ("running", "cordoned")
+
+
+def test_a_machine_that_vanishes_is_billed_to_its_last_report_and_its_job_is_queued_again(renting, aws, acme):
+    renting.scale(mode="predictive")
+    job = acme.submit(offer="l4", resumable=True)
+    machine = renting.boot()
+    renting.work(hours=1)
+    renting.nodes[machine.id].silent = True
+    aws.interrupt(machine)
+    renting.work(2, minutes=1)
+    workload = acme.workload(job)
+    assert (workload["state"], workload["cost_micros"], renting.states[0]) == ("provisioning", SPOT_PRICE, "ended")
+    acme.delete(f"workloads/{job}")
+    renting.work(4, minutes=10)
+    assert aws.live == []
