@@ -23,8 +23,8 @@ _COLUMNS = (
     *("ContractedUnitPrice", "ListUnitPrice", "PricingCategory", "PricingQuantity", "PricingUnit", "ConsumedQuantity"),
     *("ConsumedUnit", "CommitmentDiscountId", "CommitmentDiscountName", "CommitmentDiscountCategory"),
     *("CommitmentDiscountType", "CommitmentDiscountStatus", "CommitmentDiscountQuantity", "CommitmentDiscountUnit"),
-    *("ResourceId", "ResourceName", "ResourceType", "SkuId", "SkuPriceId", "SkuMeter", "ServiceCategory"),
-    *("ServiceSubcategory", "ServiceName", "ProviderName", "PublisherName", "InvoiceIssuerName", "Tags"),
+    *("ResourceId", "ResourceName", "ResourceType", "SkuId", "SkuPriceId", "SkuPriceDetails", "SkuMeter", "Tags"),
+    *("ServiceCategory", "ServiceSubcategory", "ServiceName", "ProviderName", "PublisherName", "InvoiceIssuerName"),
     *("x_Tenant", "x_Member", "x_ApiKeyId", "x_CostCentre", "x_GpuType", "x_UsageId", "x_Posted"),
 )
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from billing import months
 from billing.exports.amortising import Share
 from billing.exports.table import Row, hours
-from billing.models import Document, DocumentKind
+from billing.models import Document, DocumentKind, Meter
 from billing.queries.documents import content_of
 from gpuaas.common.money import as_decimal
 
@@ -87,9 +87,9 @@ def beyond_use(document: Document, day: date) -> Iterator[Row]:
 
 
 def _priced(charge: Row, unit_ms: int) -> Row:
-    quantity, is_fee = hours(unit_ms), not charge["workload_id"]
+    quantity, is_fee = hours(unit_ms), charge["meter"] == Meter.COMMITMENT
     listed, agreed = as_decimal(charge["list_price_micros_per_hour"]), as_decimal(charge["price_micros_per_hour"])
-    terms = charge["meter"] if is_fee else "preemptible" if charge["preemptible"] else "on-demand"
+    terms = "commitment" if is_fee else "preemptible" if charge["preemptible"] else "on-demand"
     return {
         "ChargePeriodStart": midnight(charge["day"]),
         "ChargePeriodEnd": midnight(charge["day"] + months.DAY),
@@ -103,8 +103,8 @@ def _priced(charge: Row, unit_ms: int) -> Row:
         "ContractedUnitPrice": agreed,
         "ContractedCost": _product(agreed, quantity),
         "ResourceId": charge["workload_id"] or charge["reference"],
-        "ResourceName": charge["workload_name"],
-        "ResourceType": charge["meter"].title() if is_fee else "Workload",
+        "ResourceName": _commitment_name(charge) if is_fee else charge["workload_name"],
+        "ResourceType": "Commitment" if is_fee else "Workload",
         "SkuId": charge["sku"],
         "SkuPriceId": f"{charge['sku']}:{terms}:{charge['list_price_micros_per_hour']}",
         "SkuMeter": charge["meter"],
@@ -126,12 +126,16 @@ def _consumed(charge: Row, unit_ms: int) -> Row:
 def _commitment(charge: Row, commitment_id: str, gpu_ms: int) -> Row:
     return {
         "CommitmentDiscountId": commitment_id,
-        "CommitmentDiscountName": f"Commitment of {charge['gpu_type']}",
+        "CommitmentDiscountName": _commitment_name(charge),
         "CommitmentDiscountCategory": "Usage",
         "CommitmentDiscountType": "Commitment",
         "CommitmentDiscountQuantity": hours(gpu_ms),
         "CommitmentDiscountUnit": "GPU-Hours",
     }
+
+
+def _commitment_name(charge: Row) -> str:
+    return f"Commitment of {charge['gpu_type']}"
 
 
 def _amortised(charge: Row, share: Share, status: str) -> Row:

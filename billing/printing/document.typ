@@ -8,8 +8,13 @@
 #set document(title: doc.title + " " + doc.number, author: doc.seller.name)
 #set text(font: "Libertinus Serif", size: 10.5pt, fill: ink, lang: "en", number-type: "lining", ligatures: false)
 #set par(leading: 0.55em)
-// A name or a reference with no spaces may break anywhere, or it would run over its neighbour.
-#show regex("[!-~\p{Latin}\p{Cyrillic}\p{Greek}]{28,}"): word => word.text.clusters().map(box).join()
+// A word that is wider than a column may break anywhere, or it would run over its neighbour.
+#let may-break(body, wider-than) = {
+  show regex("[!-~\p{Latin}\p{Cyrillic}\p{Greek}]{8,}"): word => context {
+    if measure(word).width > wider-than { word.text.clusters().map(box).join() } else { word }
+  }
+  body
+}
 #set page(
   paper: "a4",
   margin: (x: 20mm, top: 20mm, bottom: 26mm),
@@ -22,7 +27,7 @@
     grid(
       columns: (1fr, auto),
       column-gutter: 8mm,
-      doc.seller.name,
+      may-break(doc.seller.name, 70mm),
       [#simulated#doc.title #doc.number · Page #counter(page).display("1 of 1", both: true)],
     )
   },
@@ -32,17 +37,19 @@
   columns: (auto, 1fr),
   column-gutter: 12mm,
   align: (left + bottom, right + bottom),
-  text(size: 27pt, weight: "semibold", doc.title), text(size: 14pt, weight: "semibold", fill: accent, doc.seller.name),
+  text(size: 27pt, weight: "semibold", doc.title),
+  text(size: 14pt, weight: "semibold", fill: accent, may-break(doc.seller.name, 65mm)),
 )
 
 #if doc.simulated != "" {
-  block(width: 100%, inset: 8pt, radius: 3pt, fill: warn.lighten(90%), text(fill: warn, weight: "semibold", doc.simulated))
+  v(2mm)
+  block(width: 100%, inset: 8pt, radius: 3pt, fill: warn.lighten(90%), text(fill: warn, strong(doc.simulated)))
 }
 #v(7mm)
 
 #let party(it) = {
   caption(it.role)
-  block(above: 8pt, lines((strong(it.name), ..it.lines)))
+  block(above: 8pt, may-break(lines((strong(it.name), ..it.lines)), 47mm))
 }
 #grid(
   columns: (1fr, 1fr, 61mm),
@@ -55,7 +62,7 @@
       columns: (auto, 1fr),
       gutter: 0.55em,
       align: (left, right),
-      ..doc.facts.map(((label, value)) => (text(fill: muted, label), value)).flatten(),
+      ..doc.facts.map(((label, value)) => (text(fill: muted, label), may-break(value, 36mm))).flatten(),
     ))
   },
 )
@@ -65,12 +72,15 @@
 #v(1mm)
 
 #let described(it) = {
-  it.description
-  if it.late { h(5pt) + box(outset: 2.5pt, radius: 2pt, fill: warn.lighten(88%), text(size: 7pt, fill: warn, weight: "bold")[LATE]) }
+  may-break(it.description, 70mm)
+  if it.late {
+    h(7pt)
+    box(outset: 2.5pt, radius: 2pt, fill: warn.lighten(88%), text(size: 7pt, fill: warn, weight: "bold")[LATE])
+  }
   if it.details != () { block(above: 5pt, text(size: 9pt, fill: muted, lines(it.details))) }
 }
-#let figures(it) = if doc.metered { (it.quantity, it.price, it.amount) } else { (it.amount,) }
-#let heads = figures((quantity: "Hours", price: "Unit price", amount: "Amount"))
+#let figures(it) = if doc.hours != "" { (it.quantity, it.price, it.amount) } else { (it.amount,) }
+#let heads = figures((quantity: doc.hours, price: "Unit price", amount: "Amount"))
 #set text(number-width: "tabular")
 #set table.cell(breakable: false)
 #table(
@@ -89,7 +99,7 @@
     v(6pt)
     block(width: 100%, inset: 10pt, radius: 3pt, fill: accent.lighten(95%), {
       caption("How to pay")
-      block(above: 8pt, text(size: 10pt, lines(doc.payment)))
+      block(above: 8pt, text(size: 10pt, may-break(lines(doc.payment), 74mm)))
     })
   },
   table(
@@ -97,9 +107,9 @@
     align: (left, right),
     inset: (x: 0pt, y: 5.5pt),
     stroke: (_, y) => if y > 0 and doc.totals.at(y).strong { (top: 0.8pt + ink) },
-    ..doc.totals.map(it => (it.label, it.amount).map(text.with(weight: if it.strong { "bold" } else { "regular" }))).flatten(),
+    ..doc.totals.map(it => (may-break(it.label, 45mm), it.amount).map(if it.strong { strong } else { text })).flatten(),
   ),
 ))
 
 #v(4mm)
-#for note in doc.notes { block(below: 8pt, text(size: 9.5pt, note)) }
+#for note in doc.notes { block(below: 8pt, text(size: 9.5pt, may-break(note, 170mm))) }

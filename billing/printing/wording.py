@@ -23,7 +23,7 @@ _BUYER = {DocumentKind.INVOICE: "Bill to", DocumentKind.CREDIT_NOTE: "Credit to"
 
 def wording(document: Document) -> dict[str, Any]:
     content = content_of(document)
-    metered = any(line.use for line in content.lines)
+    units = {line.use.unit for line in content.lines if line.use}
     buyer = "Charged to" if _is_statement(document, content) else _BUYER[DocumentKind(document.kind)]
     return {
         "title": content.title,
@@ -33,11 +33,11 @@ def wording(document: Document) -> dict[str, Any]:
         "buyer": _party(buyer, content.buyer),
         "facts": [[label, value] for label, value in _facts(document, content).items() if value],
         "headline": headline(document, content),
-        "metered": metered,
+        "hours": " or ".join(f"{unit}-hours" for unit in sorted(units)),
         "lines": [_line(line, content.currency) for line in content.lines if line.kind not in ("credit", "tax")],
         "totals": _totals(document, content),
         "payment": _payment(document, content),
-        "notes": [each for each in (content.note, _METERING if metered else "") if each],
+        "notes": [each for each in (content.note, _METERING if units else "") if each],
     }
 
 
@@ -99,15 +99,11 @@ def _line(line: Line, currency: str) -> dict[str, Any]:
 
 
 def _details(use: LineUse, currency: str) -> list[str]:
-    details = [f"Per {use.unit}-hour"]
-    if use.meter == Meter.COMMITMENT:
-        details[0] += ", used or not"
+    details = ["Billed whether used or not"] if use.meter == Meter.COMMITMENT else []
     if use.list_price_micros_per_hour != use.price_micros_per_hour:
-        details[0] += f"; list price {money(use.list_price_micros_per_hour, currency)}"
+        details.append(f"List price {money(use.list_price_micros_per_hour, currency)}")
     if use.covered_ms:
         details.append(f"Of {_hours(use.unit_ms)} hours used, commitments covered {_hours(use.covered_ms)}")
-    if use.late_from:
-        details.append(f"Reported after {months.in_words(use.late_from)} was invoiced")
     return details
 
 
