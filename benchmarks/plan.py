@@ -34,9 +34,9 @@ def pool(gpus: int, busy: float) -> Callable[[], Snapshot]:
 
     running = []
     for node in draw.sample(nodes, round(busy * len(nodes))):
-        each = draw.choice([1, 1, 2, 4, 8])
+        each, (gpu_type,) = draw.choice([1, 1, 2, 4, 8]), node.gpus
         for slot in range(8 // each):
-            asked = request(f"{node.id}.{slot}", tenants[::2], *node.gpus, size=(each, 1))
+            asked = request(f"{node.id}.{slot}", tenants[::2], gpu_type, (each, 1))
             running.append(Run(asked, (node.id,), asked.queued_at))
     waiting = [request(f"w{n}", tenants, draw.choice(TYPES), draw.choice(SIZES)) for n in range(2 * gpus)]
     predictor = Predictor()

@@ -7,21 +7,20 @@ which cannot be evicted. **Spill** is use beyond a tenant's guarantees for singl
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota, Request, user_key
 
 ByType = Mapping[str, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Holding:
-    held: ByType = field(default_factory=dict)  # by `ANY`, type and `user_key`
-    shared: ByType = field(default_factory=dict)
-    firm: ByType = field(default_factory=dict)
+class Holding(NamedTuple):
+    held: ByType = {}  # by `ANY`, type and `user_key`
+    shared: ByType = {}
+    firm: ByType = {}
     spill: int = 0
     firm_spill: int = 0
-    firm_closed: ByType = field(default_factory=dict)  # on nodes that are out of service, by `ANY` and type
+    firm_closed: ByType = {}  # on nodes that are out of service, by `ANY` and type
 
 
 class Books:

@@ -1,5 +1,6 @@
 """When enough GPUs are free but scattered, small resumable runs move aside. None moves unless it has a place to go."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class Consolidation:
             return None
         emptiest = reach.among[(-free).argsort(kind="stable")[: shape.nodes + _SPARE_NODES]]
         movable = [
-            draft.standing(its.tenant).victim(run)._replace(cost=1 + its.gpus)
+            replace(draft.standing(its.tenant).victim(run), cost=1 + its.gpus)
             for column in emptiest.tolist()
             for run in draft.snapshot.on_node[column].values()
             if (its := run.request).resumable and its.gpus < shape.gpus and its.shape.nodes == 1

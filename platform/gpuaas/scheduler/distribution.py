@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_left
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +23,9 @@ def position(duration_s: float) -> float:
     return min(2 * math.log2(duration_s), BINS - 1e-9) if duration_s > 1 else 0.0
 
 
+_SPENT_BY_HORIZON_S = _SPENT_S[0, int(position(_HORIZON_S)) - 1]
+
+
 def bump(centre_s: float, width_bins: float) -> Vector:
     weights: Vector = np.exp(-0.5 * ((np.arange(BINS) + 0.5 - position(centre_s)) / width_bins) ** 2)
     return weights / float(weights.sum())
@@ -32,12 +34,10 @@ def bump(centre_s: float, width_bins: float) -> Vector:
 class Distribution:
     def __init__(self, chances: Vector) -> None:
         self.chances = chances
+        # As `log_gittins`, for a job that, once started, runs to its end.
+        self.log_rate = -math.log(_SPENT_BY_HORIZON_S @ chances)
         self._gittins: dict[int, float] = {}
-
-    @cached_property
-    def _before(self) -> list[float]:
-        """The chance of ending before each edge."""
-        return [0.0, *self.chances.cumsum().tolist()]
+        self._before: list[float] = []  # the chance of ending before each edge, once it is needed
 
     def log_gittins(self, reached: int) -> float:
         """For a job that has reached this bin: the best rate of finishing that running it for some while can buy.
@@ -46,21 +46,18 @@ class Distribution:
         """
         if reached not in self._gittins:
             ahead = self.chances[reached:]
-            ends, spent_s = ahead.cumsum(), _SPENT_S[reached, reached:, reached:] @ ahead
-            self._gittins[reached] = math.log((ends / spent_s).max())
+            rates = np.add.accumulate(ahead) / (_SPENT_S[reached, reached:, reached:] @ ahead)
+            self._gittins[reached] = math.log(rates[rates.argmax()])  # on so few, four times as fast as `max`
         return self._gittins[reached]
-
-    @cached_property
-    def log_rate(self) -> float:
-        """The same for a job that, once started, runs to its end."""
-        return -math.log(_SPENT_S[0, int(position(_HORIZON_S)) - 1] @ self.chances)
 
     def quantile_s(self, level: float, beyond_s: float = 0) -> float:
         """Of the whole duration, given that it is more than `beyond_s`."""
+        if not self._before:
+            self._before = [0.0, *np.add.accumulate(self.chances).tolist()]
         before, reached = self._before, position(beyond_s)
         at = int(reached)
         passed = before[at] + (reached - at) * (before[at + 1] - before[at])
         wanted = passed + level * (before[-1] - passed)
-        at = min(max(bisect_left(before, wanted) - 1, at), BINS - 1)
+        at = bisect_left(before, wanted, at + 1, BINS) - 1
         inside = (wanted - before[at]) / (before[at + 1] - before[at] or 1)
         return max(beyond_s, math.pow(2, (at + inside) / 2))

@@ -26,8 +26,9 @@ class Draft:
         self.snapshot, self.now, self.policy = snapshot, now, policy
         self.room, self.books = snapshot.room.fork(), snapshot.books.fork()
         self.plan = Plan()
+        self.shared_reach = Reach(self.room.shared, shared=True)
         self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
-        self.started_on: dict[int, list[Run]] = {}
+        self.started_on: dict[int, list[Request]] = {}
 
     def standing(self, tenant: str) -> Standing:
         return Standing.of(self.snapshot, tenant, self.now, self.policy)
@@ -49,7 +50,7 @@ class Draft:
             columns = np.array([room.column[node.id] for node in usable])
             return [Reach(columns, any(node.dedicated_to is None for node in usable))]
         if (own := room.dedicated.get(request.tenant)) is None:
-            return [Reach(room.shared, shared=True)]
+            return [self.shared_reach]
         beyond = [Reach(np.concatenate([own, room.shared]), shared=True)] if len(room.shared) else []
         return [Reach(own, shared=False), *beyond]
 
@@ -66,23 +67,21 @@ class Draft:
 
     def evictable_for(self, request: Request, victims: Iterable[Victim], *, by_right: bool) -> list[Victim]:
         """Only a guarantee evicts work that loses its progress, and waits for a minimum run time to pass."""
-        gpu_type, found = request.shape.gpu_type, []
-        for victim in victims:
-            its = victim.run.request
-            if its.shape.gpu_type != gpu_type or victim.id in self.doomed or not (by_right or its.resumable):
-                continue
-            if by_right or victim.safe_until <= self.now:
-                found.append(victim)
-            else:
-                self.wake_at(victim.safe_until)
-        return found
+        gpu_type, doomed = request.shape.gpu_type, self.doomed
+        found = [each for each in victims if each.gpu_type == gpu_type and each.id not in doomed]
+        if by_right:
+            return found
+        found = [each for each in found if each.run.request.resumable]
+        if too_young := [each.safe_until for each in found if each.safe_until > self.now]:
+            self.wake_at(min(too_young))
+        return [each for each in found if each.safe_until <= self.now]
 
     def start(self, request: Request, columns: Sequence[int]) -> None:
         self.room.take(request.shape, columns)
         self._charge(request, columns)
-        nodes = self.plan.starts[request.id] = request.pinned or tuple(self.room.nodes[each].id for each in columns)
+        self.plan.starts[request.id] = request.pinned or tuple(self.room.nodes[each].id for each in columns)
         for column in columns:
-            self.started_on.setdefault(column, []).append(Run(request, nodes, self.now))
+            self.started_on.setdefault(column, []).append(request)
 
     def promise(self, request: Request, columns: Sequence[int]) -> None:
         self.hold(request, columns)
@@ -95,10 +94,10 @@ class Draft:
 
     def evict(self, run: Run, eviction: Eviction | None) -> None:
         """With no `eviction`, its room is only spoken for. Either way it counts against limits until it is gone."""
-        request, columns = run.request, self.snapshot.columns(run)
+        request, columns = run.request, self.room.columns(run)
         self.doomed.add(request.id)
         self.room.add(self.room.soon, request.shape, columns, 1)
-        self.books.charge(request, 0, -self.snapshot.shared_milli(request, columns))
+        self.books.charge(request, 0, -self.room.shared_milli(request.shape, columns))
         if eviction:
             self.plan.evictions[request.id] = eviction
 
@@ -107,4 +106,4 @@ class Draft:
 
     def _charge(self, request: Request, columns: Sequence[int]) -> None:
         held_milli = request.shape.gpus * len(columns) * WHOLE
-        self.books.charge(request, held_milli, self.snapshot.shared_milli(request, columns))
+        self.books.charge(request, held_milli, self.room.shared_milli(request.shape, columns))

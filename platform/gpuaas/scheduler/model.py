@@ -6,7 +6,6 @@ Nothing here can hold how long a job will really take.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 WHOLE = 1000
@@ -24,7 +23,7 @@ class Shape(NamedTuple):
     disk_mib: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Request:
     id: str
     tenant: str
@@ -41,23 +40,22 @@ class Request:
     waited_s: float = 0  # before `queued_at`
     pinned: tuple[str, ...] = ()  # the nodes that hold its files, by rank
 
-    @cached_property
-    def gpus(self) -> int:
-        return self.shape.gpus * self.shape.nodes
+    # Worked out from the rest, once: a plan reads these for thousands of requests.
+    gpus: int = field(init=False, repr=False, compare=False)
+    # Where one request finds no room, neither does a lower-ranked one of its kind.
+    kind: tuple[object, ...] = field(init=False, repr=False, compare=False)
+    # Requests of one batch differ only in age, so only the oldest needs to be looked at.
+    batch: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
-    @cached_property
-    def kind(self) -> tuple[object, ...]:
-        """Where one request finds no room, neither does a lower-ranked one of its kind."""
-        return self.tenant, self.shape, self.preemptible, self.resumable, self.pinned
-
-    @cached_property
-    def batch(self) -> tuple[object, ...]:
-        """Requests of one batch differ only in age, so only the oldest needs to be looked at."""
+    def __post_init__(self) -> None:
+        kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned
         urgency = self.priority, self.deadline, self.run_limit_s, self.ran_s, self.waited_s
-        return *self.kind, self.user, self.signature, *urgency
+        object.__setattr__(self, "gpus", self.shape.gpus * self.shape.nodes)
+        object.__setattr__(self, "kind", kind)
+        object.__setattr__(self, "batch", (*kind, self.user, self.signature, *urgency))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     request: Request
     nodes: tuple[str, ...]

@@ -103,7 +103,7 @@ class _Cycle:
         draft, room, shape, widest = self.draft, self.draft.room, request.shape, reaches[-1]
         rest, at_home = draft.beyond_dedicated(request)
         if at_home:
-            reaches = [Reach(room.shared, shared=True)]
+            reaches = [draft.shared_reach]
         firm_wait = self.gates.firm_wait(rest) if widest.shared else None
         if firm_wait:
             reaches.pop()
@@ -140,7 +140,8 @@ class _Cycle:
     def _wait_for_room(self, request: Request, reach: Reach) -> None:
         room, shape = self.draft.room, request.shape
         most_free = int(room.free[room.row(shape.gpu_type)][reach.among].max(initial=0))
-        figures = {"most_free": most_free, "fitting_nodes": len(room.fitting(room.free, shape, reach.among))}
+        fitting_nodes = len(room.fitting(room.free, shape, reach.among)) if most_free >= shape.gpus else 0
+        figures = {"most_free": most_free, "fitting_nodes": fitting_nodes}
         self.waits[request.kind] = Wait(Cause.PINNED_NODE_FULL if request.pinned else Cause.NO_ROOM, figures)
         if self.reservations.reserve(request, reach.among, shared=reach.shared) and not request.pinned:
             self.waits[request.id] = Wait(Cause.RESERVING, figures)

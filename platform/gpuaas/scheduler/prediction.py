@@ -6,6 +6,7 @@ command, name and image; the user's jobs of that size; the user's jobs; everyone
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -40,20 +41,20 @@ class Predictor:
     def __init__(self, counts: Counts | None = None) -> None:
         self.counts: Counts = counts or {}
         self.edition = 0  # changes when the predictions of more than one user do
-        self._known: dict[str, dict[object, Distribution]] = {}
+        self._known: dict[str, dict[object, Distribution]] = defaultdict(dict)
         self._everyones: dict[str, Vector] = {}
 
     def predict(self, request: Request) -> Distribution:
         key = request.tenant, request.gpus, request.signature
-        try:
-            return self._known[request.user][key]
-        except KeyError:
+        known = self._known[request.user]
+        if (found := known.get(key)) is None:
             if (size := _everyone(request)) not in self._everyones:
                 self._everyones[size] = blend(self.counts.get(size), _PRIOR, _PRIOR_JOBS)
             chances = self._everyones[size]
             for circle in _circles(request):
                 chances = blend(self.counts.get(circle), chances, _WIDER_JOBS)
-            return self._known.setdefault(request.user, {}).setdefault(key, Distribution(chances))
+            found = known[key] = Distribution(chances)
+        return found
 
     def remaining_s(self, request: Request, level: float, ran_s: float) -> float:
         """With this chance, it needs no more than that."""
@@ -80,12 +81,14 @@ class Predictor:
 
 
 def blend(counts: Vector | None, wider: Vector, worth: float) -> Vector:
-    return wider if counts is None else (counts + worth * wider) / (counts.sum() + worth)
+    return wider if counts is None else (counts + worth * wider) / (float(np.add.reduce(counts)) + worth)
 
 
 def _circles(request: Request) -> list[str]:
-    path = [f"run/{request.tenant}/{request.user}", str(request.gpus), *request.signature]
-    return ["/".join(path[: depth + 1]) for depth in range(len(path))]
+    circles = [f"run/{request.tenant}/{request.user}"]
+    for part in (request.gpus, *request.signature):
+        circles.append(f"{circles[-1]}/{part}")
+    return circles
 
 
 def _everyone(request: Request) -> str:

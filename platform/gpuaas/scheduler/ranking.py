@@ -5,6 +5,7 @@ A rank is a logarithm, so that its factors add. Tiers are so far apart that no f
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,49 +35,59 @@ class Ranked(NamedTuple):
     place: int  # in its batch
 
 
-class Merit(NamedTuple):
+@dataclass(slots=True)
+class Merit:
     """The part of a rank that does not depend on what its user is running."""
 
+    predicted: Distribution  # it holds for as long as that is the prediction
     rank: float
     is_final: bool = False
     is_patient: bool = False  # has waited long enough to go first, if its user has less than their part
 
 
-class Victim(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Victim:
     """A run that could be evicted. Sorts cheapest first."""
 
     cost: float
     id: str
     run: Run
     columns: list[int]
+    gpu_type: str
     gpus: int  # on each of them
     shared_milli: int
     safe_until: float
-    user: str
     merit: Merit
-    predicted: Distribution  # all this holds for as long as that is its prediction,
-    since: float  # and between these times
+    since: float  # all this holds between these times, for as long as its merit does
     until: float
+
+    def __lt__(self, other: "Victim") -> bool:
+        return (self.cost, self.id) < (other.cost, other.id)
 
 
 class Standing:
-    """It is kept on the snapshot, and stands until the tenant changes or `until` comes."""
+    """It is kept on the snapshot, and stands until the tenant changes or `until` comes.
 
-    def __init__(self, snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> None:
-        self.snapshot, self.policy, self.tenant = snapshot, policy, snapshot.tenants[tenant]
-        self.held, self.edition = snapshot.books.holdings[tenant].held, snapshot.predictor.edition
-        self._predict = snapshot.predictor.predict
+    It does not refer back to the snapshot: with a cycle, each old one would wait for a full garbage collection.
+    """
+
+    def __init__(self, snapshot: Snapshot, name: str, now: float, policy: Policy) -> None:
+        self.room, self.predictor, self.policy = snapshot.room, snapshot.predictor, policy
+        self.held, self.edition = snapshot.books.holdings[name].held, snapshot.predictor.edition
         self.step_at = now - now % STEP_S
         self.now, self.until = now, self.step_at + STEP_S
+        self.tenant = tenant = snapshot.tenants[name]
+        if tenant.ranked_by is not policy:
+            tenant.victims, tenant.merits, tenant.ranked_by = {}, {}, policy
+        if tenant.merits_at != self.step_at:
+            tenant.merits, tenant.merits_at = {}, self.step_at
 
     @classmethod
     def of(cls, snapshot: Snapshot, name: str, now: float, policy: Policy) -> "Standing":
-        tenant = snapshot.tenants[name]
-        if tenant.ranked_by is not policy:
-            tenant.standing, tenant.victims, tenant.merits, tenant.ranked_by = None, {}, {}, policy
-        kept: Standing | None = tenant.standing
-        if not (kept and kept.now <= now < kept.until and kept.edition == snapshot.predictor.edition):
-            kept = tenant.standing = cls(snapshot, name, now, policy)
+        kept: Standing | None = snapshot.standings.get(name)
+        is_current = kept and kept.now <= now < kept.until and kept.edition == snapshot.predictor.edition
+        if not (kept and is_current and kept.policy is policy):
+            kept = snapshot.standings[name] = cls(snapshot, name, now, policy)
         kept.now = now
         return kept
 
@@ -94,31 +105,28 @@ class Standing:
     @cached_property
     def runs(self) -> list[tuple[float, Victim]]:
         """The same, lowest rank first."""
-        parts = {user: self._user_part(user, milli) for user, milli in self.held.items() if user.startswith(EACH_USER)}
-        return sorted((_rank(victim.merit, victim.run.request, *parts[victim.user]), victim) for victim in self.victims)
+        return sorted((self._rank(each.merit, each.run.request, self.held), each) for each in self.victims)
 
     def victim(self, run: Run) -> Victim:
-        request = run.request
+        request, predicted = run.request, self.predictor.predict(run.request)
         kept: Victim | None = self.tenant.victims.get(request.id)
-        if not (kept and kept.since <= self.now < kept.until and kept.predicted is self._predict(request)):
-            kept = self.tenant.victims[request.id] = self._appraise(run)
+        if not (kept and kept.since <= self.now < kept.until and kept.merit.predicted is predicted):
+            kept = self.tenant.victims[request.id] = self._appraise(run, predicted)
         return kept
 
     def ranked(self, request: Request, place: int, held: Mapping[str, int]) -> Ranked:
         """As if it were running: if starting changed its rank, two jobs could swap for ever."""
-        user = user_key(request.user)
-        predicted, merits = self._predict(request), self.tenant.merits
-        basis = self.step_at, predicted, request
-        its_basis, merit = merits.get(request.id) or (None, Merit(0))
-        if its_basis != basis:
-            merit = self._merit(request, int(position(request.ran_s)), max(0, self.step_at - request.queued_at))
-            merits[request.id] = basis, merit
-        rank = _rank(merit, request, *self._user_part(user, held.get(user, 0) + request.gpus * WHOLE))
+        predicted = self.predictor.predict(request)
+        merit: Merit | None = self.tenant.merits.get(request.id)
+        if not (merit and merit.predicted is predicted):
+            reached, last_wait_s = int(position(request.ran_s)), max(0, self.step_at - request.queued_at)
+            merit = self.tenant.merits[request.id] = self._merit(request, predicted, reached, last_wait_s)
+        rank = self._rank(merit, request, held, request.gpus * WHOLE)
         return Ranked(-rank, request.queued_at, request.id, request, place)
 
-    def _appraise(self, run: Run) -> Victim:
-        request, snapshot, now = run.request, self.snapshot, self.now
-        ran_s, predicted, columns = run.ran_s(now), snapshot.predictor.predict(request), snapshot.columns(run)
+    def _appraise(self, run: Run, predicted: Distribution) -> Victim:
+        request, now = run.request, self.now
+        ran_s, columns = run.ran_s(now), self.room.columns(run)
         reached = int(position(ran_s))
         until = run.started_at - request.ran_s + _EDGES_S[reached + 1]
         lost_s = _RESTART_S + (0 if request.resumable else _EDGES_S[reached])
@@ -128,41 +136,43 @@ class Standing:
             request.id,
             run,
             columns,
+            request.shape.gpu_type,
             request.shape.gpus,
-            snapshot.shared_milli(request, columns),
+            self.room.shared_milli(request.shape, columns),
             run.started_at + self.policy.min_run_s,
-            user_key(request.user),
-            self._merit(request, reached, run.started_at - request.queued_at),
-            predicted,
+            self._merit(request, predicted, reached, run.started_at - request.queued_at),
             now,
             until if request.deadline is None else min(until, self.step_at + STEP_S),
         )
 
-    def _merit(self, request: Request, reached: int, last_wait_s: float) -> Merit:
-        waited_s = request.waited_s + last_wait_s
-        policy, predictor = self.policy, self.snapshot.predictor
+    def _merit(self, request: Request, predicted: Distribution, reached: int, last_wait_s: float) -> Merit:
+        policy, waited_s = self.policy, request.waited_s + last_wait_s
         if policy.order == "fifo":
-            return Merit(0, is_final=True)
+            return Merit(predicted, 0, is_final=True)
         if waited_s >= policy.overdue_s:
-            return Merit(OVERDUE, is_final=True)
+            return Merit(predicted, OVERDUE, is_final=True)
         tier = _PRIORITY * request.priority
         if request.deadline is not None:  # one that has passed is no reason to hurry
             left_s = request.deadline - self.step_at
-            needed_s = predictor.remaining_s(request, _DEADLINE_CONFIDENCE, _EDGES_S[reached])
+            needed_s = self.predictor.remaining_s(request, _DEADLINE_CONFIDENCE, _EDGES_S[reached])
             if 0 < left_s <= _DEADLINE_MARGIN * needed_s + 2 * STEP_S:
-                return Merit(tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
-        predicted = predictor.predict(request)
+                return Merit(predicted, tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
         rate = predicted.log_gittins(reached) if request.resumable else predicted.log_rate
         if request.run_limit_s < math.inf:
             rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
         size = request.gpus**-policy.size_exponent if request.resumable else request.shape.nodes**policy.gang_exponent
         age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
-        return Merit(tier + rate + math.log(size) + age, is_patient=last_wait_s >= policy.user_patience_s)
+        return Merit(predicted, tier + rate + math.log(size) + age, is_patient=last_wait_s >= policy.user_patience_s)
 
-    def _user_part(self, user: str, held_milli: int) -> tuple[float, float]:
-        """What their use takes off a rank, and by how much they hold more than an equal part."""
+    def _rank(self, merit: Merit, request: Request, held: Mapping[str, int], more_milli: int = 0) -> float:
+        """Use counts against a user, who is owed a turn if, but for this request, they have less than their part."""
+        if merit.is_final:
+            return merit.rank
+        user = user_key(request.user)
+        held_milli = held.get(user, 0) + more_milli
         use = (held_milli + self.tenant.recent_milli.get(user, 0)) / WHOLE
-        return self.policy.user_exponent * math.log(use), held_milli - self._equal_part_milli
+        is_owed = merit.is_patient and held_milli - self._equal_part_milli < request.gpus * WHOLE
+        return merit.rank - self.policy.user_exponent * math.log(use) + _OWED_USER * is_owed
 
     @cached_property
     def _equal_part_milli(self) -> float:
@@ -172,13 +182,6 @@ class Standing:
         if self.step_at - oldest >= self.policy.late_s:
             return -math.inf  # so nobody is owed a turn
         return max(1, self.held.get(ANY, 0) / max(1, len(users)))
-
-
-def _rank(merit: Merit, request: Request, use: float, excess_milli: float) -> float:
-    """A user is owed a turn if, but for this request, they have less than their part."""
-    if merit.is_final:
-        return merit.rank
-    return merit.rank - use + _OWED_USER * (merit.is_patient and excess_milli < request.gpus * WHOLE)
 
 
 def queue_order(snapshot: Snapshot, tenant: str, now: float, policy: Policy) -> list[Request]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -53,20 +54,26 @@ class Reservations:
 
     def open_to(self, request: Request, fitting: Columns, *, shared: bool) -> Columns:
         draft = self.draft
-        own = self._by_tenant.get(request.tenant)
-        for each in [*(self._shared if shared else ()), *([own] if own and not (shared and own.shared) else ())]:
-            if request.resumable and each.young:
-                continue
-            if each is not own and draft.books.is_guaranteed(request) and (not each.guaranteed or request.preemptible):
-                continue
+        if not (binding := self._binding(request, shared=shared)):
+            return fitting
+        needs_s = draft.snapshot.predictor.remaining_s(request, draft.policy.backfill_confidence, request.ran_s)
+        closed = []
+        for each in binding:
             if each.columns is None:
                 each.columns = self._choose(each)
-            needs_s = draft.snapshot.predictor.remaining_s(request, draft.policy.backfill_confidence, request.ran_s)
             if each.strict or needs_s > each.ready_in_s:
-                kept = np.zeros(len(draft.room.nodes), bool)
-                kept[each.columns] = True
-                fitting = fitting[~kept[fitting]]
-        return fitting
+                closed.append(each.columns)
+        return draft.room.without(fitting, list(chain(*closed))) if closed else fitting
+
+    def _binding(self, request: Request, *, shared: bool) -> list[_Reservation]:
+        """Those whose nodes the request may use only as backfill."""
+        own = self._by_tenant.get(request.tenant)
+        found = self._shared if shared else []
+        if found and self.draft.books.is_guaranteed(request):
+            found = [each for each in found if each is own or (each.guaranteed and not request.preemptible)]
+        if own and not (shared and own.shared):
+            found = [*found, own]
+        return [each for each in found if not each.young] if request.resumable else found
 
     def _choose(self, reservation: _Reservation) -> list[int]:
         """The nodes that are likely to have room soonest.
@@ -88,13 +95,15 @@ class Reservations:
     def _ready_in_s(self, request: Request, column: int) -> float:
         draft, room = self.draft, self.draft.room
         lack = {row: need - int(room.soon[row, column]) for row, need in room.needs(request.shape)}
-        ends = sorted(
-            (draft.snapshot.predictor.remaining_s(run.request, 0.5, run.ran_s(draft.now)), run.request.shape)
-            for run in [*draft.snapshot.on_node[column].values(), *draft.started_on.get(column, ())]
+        remaining_s = draft.snapshot.predictor.remaining_s
+        ends = [
+            (remaining_s(run.request, 0.5, run.ran_s(draft.now)), run.request.shape)
+            for run in draft.snapshot.on_node[column].values()
             if not run.leaving and run.request.id not in draft.doomed
-        )
+        ]
+        ends += [(remaining_s(each, 0.5, each.ran_s), each.shape) for each in draft.started_on.get(column, ())]
         ready_in_s = 0.0
-        for ends_in_s, shape in ends:
+        for ends_in_s, shape in sorted(ends):
             if max(lack.values()) <= 0:
                 break
             ready_in_s = ends_in_s

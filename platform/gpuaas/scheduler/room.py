@@ -1,12 +1,12 @@
 """What is free on each node, as arrays: a row for each resource and a column for each node."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuaas.scheduler.model import Node, Shape
+from gpuaas.scheduler.model import WHOLE, Node, Run, Shape
 
 Columns = NDArray[np.intp]
 Amounts = NDArray[np.int64]
@@ -44,17 +44,33 @@ class Room:
     def row(self, gpu_type: str) -> int:
         return self._rows.get(gpu_type, -1)
 
+    def columns(self, run: Run) -> list[int]:
+        return [self.column[node] for node in run.nodes]
+
+    def shared_milli(self, shape: Shape, columns: Iterable[int]) -> int:
+        return shape.gpus * WHOLE * sum(map(self.is_shared.__getitem__, columns))
+
     def needs(self, shape: Shape) -> list[tuple[int, int]]:
         """Rows and amounts, GPUs first."""
-        if shape not in self._needs:
+        if (needs := self._needs.get(shape)) is None:
             sizes = enumerate((shape.cpu_milli, shape.memory_mib, shape.disk_mib))
-            self._needs[shape] = [(self.row(shape.gpu_type), shape.gpus), *(each for each in sizes if each[1])]
-        return self._needs[shape]
+            needs = self._needs[shape] = [(self.row(shape.gpu_type), shape.gpus), *(each for each in sizes if each[1])]
+        return needs
 
     def fitting(self, amounts: Amounts, shape: Shape, among: Columns) -> Columns:
-        for row, need in self.needs(shape):
-            among = among[amounts[row][among] >= need]
-        return among
+        (row, gpus), *sizes = self.needs(shape)
+        fits = amounts[row] >= gpus
+        if not np.count_nonzero(fits):  # the usual answer in a busy pool
+            return among[:0]
+        for row, need in sizes:
+            fits &= amounts[row] >= need
+        found: Columns = among[fits[among]]
+        return found
+
+    def without(self, among: Columns, columns: list[int]) -> Columns:
+        stays = np.ones(len(self.nodes), bool)
+        stays[columns] = False
+        return among[stays[among]]
 
     def add(self, amounts: Amounts, shape: Shape, columns: Sequence[int], sign: int) -> None:
         for row, need in self.needs(shape):
@@ -72,5 +88,6 @@ class Room:
     def tightest(self, shape: Shape, fitting: Columns) -> list[int]:
         """The fullest nodes that fit, which keeps the emptiest whole for large requests."""
         spare = self.free[self.row(shape.gpu_type)][fitting]
-        chosen = [spare.argmin()] if shape.nodes == 1 else spare.argsort(kind="stable")[: shape.nodes]
-        return fitting[chosen].tolist()  # type: ignore[no-any-return]
+        if shape.nodes == 1:
+            return [int(fitting[spare.argmin()])]
+        return fitting[spare.argsort(kind="stable")[: shape.nodes]].tolist()  # type: ignore[no-any-return]

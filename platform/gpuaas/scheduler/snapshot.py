@@ -24,7 +24,7 @@ class Tenant:
 
     # What `ranking` has worked out from the rest, kept to save doing it again.
     ranked_by: Policy | None = field(default=None, compare=False)
-    standing: Any = field(default=None, compare=False)
+    merits_at: float | None = field(default=None, compare=False)
     merits: dict[str, Any] = field(default_factory=dict, compare=False)
     victims: dict[str, Any] = field(default_factory=dict, compare=False)
 
@@ -54,6 +54,7 @@ class Snapshot:
         self.on_node: list[dict[str, Run]] = [{} for _ in nodes]
         self.leaving: dict[str, Run] = {}
         self.evictable: dict[str, Run] = {}
+        self.standings: dict[str, Any] = {}  # `ranking`'s, of the tenants that have not changed since
         self.promised = promised  # the last plan's: the room that was made for a request goes to that request
         for run in running:
             self.occupy(run)
@@ -102,35 +103,28 @@ class Snapshot:
             before = tenant.recent_milli
             means = {key: kept * before.get(key, 0) + (1 - kept) * now.get(key, 0) for key in {**before, **now}}
             tenant.recent_milli = {key: mean for key, mean in means.items() if mean >= _FORGOTTEN_MILLI or now.get(key)}
-            tenant.standing = None
-
-    def columns(self, run: Run) -> list[int]:
-        return [self.room.column[node] for node in run.nodes]
-
-    def shared_milli(self, request: Request, columns: Iterable[int]) -> int:
-        return request.shape.gpus * WHOLE * sum(self.room.is_shared[column] for column in columns)
+        self.standings.clear()
 
     def _indexes(self, run: Run) -> list[dict[str, Run]]:
-        indexes = [self.running, *(self.on_node[column] for column in self.columns(run))]
+        indexes = [self.running, *(self.on_node[column] for column in self.room.columns(run))]
         if run.leaving:
             return [*indexes, self.leaving]
         if not run.request.preemptible:
             return indexes
-        owners = {self.room.nodes[column].dedicated_to for column in self.columns(run)} - {run.request.tenant}
+        owners = {self.room.nodes[column].dedicated_to for column in self.room.columns(run)} - {run.request.tenant}
         guests = (self.tenants[owner].guests for owner in owners if owner in self.tenants)
         return [*indexes, self.evictable, self.tenants[run.request.tenant].evictable, *guests]
 
     def _book(self, run: Run, sign: int) -> None:
-        request, columns = run.request, self.columns(run)
+        request, columns = run.request, self.room.columns(run)
         self._changing(request)
         self.room.add(self.room.free, request.shape, columns, -sign)
         if not run.leaving:
             self.room.add(self.room.soon, request.shape, columns, -sign)
-        shared_milli = 0 if run.leaving else self.shared_milli(request, columns)
+        shared_milli = 0 if run.leaving else self.room.shared_milli(request.shape, columns)
         closed_milli = 0 if run.leaving else request.shape.gpus * WHOLE * sum(self.room.is_closed[c] for c in columns)
         self.books.charge(request, sign * request.gpus * WHOLE, sign * shared_milli, sign * closed_milli)
 
     def _changing(self, request: Request) -> Tenant:
-        tenant = self.tenants[request.tenant]
-        tenant.standing = None
-        return tenant
+        self.standings.pop(request.tenant, None)
+        return self.tenants[request.tenant]

@@ -1,6 +1,7 @@
 """The cheapest runs to evict so that a request fits. It only searches: nothing is evicted unless all of it works."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -34,21 +35,23 @@ def cheapest(
         return None
     spare = room.soon[room.row(shape.gpu_type)].tolist()
     freeable = spare.copy()
-    on_node: dict[int, list[Victim]] = {}
+    on_node: dict[int, list[Victim]] = defaultdict(list)
     for victim in candidates:
         for column in victim.columns:
-            on_node.setdefault(column, []).append(victim)
+            on_node[column].append(victim)
             freeable[column] += victim.gpus
     hopeful = [column for column in among.tolist() if freeable[column] >= shape.gpus]
     if len(hopeful) < shape.nodes:
         return None
 
     def floor(column: int) -> _Price:
-        lack = shape.gpus - spare[column]
-        return now, min(each.cost * max(1, lack / each.gpus) for each in on_node[column]) if lack > 0 else 0
+        if (lack := shape.gpus - spare[column]) <= 0:
+            return now, 0
+        return now, min([each.cost * (lack / each.gpus if lack > each.gpus else 1) for each in on_node[column]])
 
     # A node is priced exactly only when it comes to the top, and again if other nodes were chosen since.
-    heap: list[tuple[_Price, int, int, list[Victim]]] = sorted((floor(each), 1, each, []) for each in hopeful)
+    heap: list[tuple[_Price, int, int, list[Victim]]] = [(floor(each), 1, each, []) for each in hopeful]
+    heapq.heapify(heap)
     choice, unchosen = Choice([], []), set(hopeful)
     while heap and len(choice.columns) < shape.nodes:
         _, priced_at, column, victims = heapq.heappop(heap)
@@ -60,7 +63,7 @@ def cheapest(
             choice.victims.extend(victims)
             for relieved in unchosen.intersection(each for victim in victims for each in victim.columns):
                 heapq.heappush(heap, ((now, 0), 1, relieved, []))
-        elif found := _cheapest_on_node(room, shape, column, on_node.get(column, []), choice.victims, allowed, now):
+        elif found := _cheapest_on_node(room, shape, column, on_node[column], choice.victims, allowed, now):
             heapq.heappush(heap, (found[0], -len(choice.columns), column, found[1]))
     return choice if len(choice.columns) == shape.nodes else None
 
