@@ -1,9 +1,11 @@
 """Spreads each day's commitment fees over the use that they covered, as FOCUS's EffectiveCost wants."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+
+from django.db.models import QuerySet
 
 from billing.exports.table import Row
 from billing.models import Commitment
@@ -33,7 +35,7 @@ class _Fee:
 class Fees:
     """Of one tenant. The shares and what stays unused always sum to the fees."""
 
-    def __init__(self, commitments: Sequence[Commitment], charges: Iterable[Row]) -> None:
+    def __init__(self, commitments: QuerySet[Commitment], charges: Iterable[Row]) -> None:
         self._commitments = commitments
         self._left: dict[tuple[str, date, str], list[_Fee]] = defaultdict(list)
         for each in charges:
@@ -51,7 +53,7 @@ class Fees:
                 part = unit_ms * taken // gpu_ms
                 unit_ms, gpu_ms = unit_ms - part, gpu_ms - taken
                 yield part, fee.take(taken)
-        if unit_ms:  # reported late: the fee is on an earlier invoice, which counted it as unused
+        if unit_ms:  # its fee is on an earlier invoice, which counted it as unused, or has accrued since it was read
             yield unit_ms, Share(self._in_force(charge), gpu_ms, 0)
 
     def unused(self) -> Iterator[tuple[Row, Share]]:
@@ -61,7 +63,7 @@ class Fees:
                     yield fee.charge, Share(fee.charge["reference"], fee.gpu_ms, fee.micros)
 
     def _in_force(self, charge: Row) -> str:
-        alike = [each for each in self._commitments if each.gpu_type == charge["gpu_type"]]
+        alike = self._commitments.filter(gpu_type=charge["gpu_type"]).order_by("pk")
         return min(alike, key=lambda each: not each.starts_at.date() <= charge["day"] <= each.ends_at.date()).pk
 
 

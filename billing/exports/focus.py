@@ -13,7 +13,7 @@ from billing.exports.register import billing_month
 from billing.exports.table import Row, Table
 from billing.models import Commitment, Document, DocumentKind, Meter
 from billing.queries import documents, parties
-from gpuaas.protocol.exports import Export
+from gpuaas.protocol.exports import Export, UseFilter
 from tenants.models import Tenant
 
 _COLUMNS = (
@@ -57,10 +57,10 @@ def _rows(wanted: Export, tenant: Tenant, seller: str) -> Iterator[Row]:
 
 def _use(wanted: Export, tenant: Tenant) -> Iterator[tuple[str, Row]]:
     """Each row with its invoice's month."""
-    commitments = list(Commitment.objects.filter(tenant=tenant).order_by("pk"))
+    commitments = Commitment.objects.filter(tenant=tenant)
     # A member's export has no purchases, yet its covered use still has its share of them.
-    period = Export(**wanted.model_dump(include={"month", "first_day", "last_day", "gpu_type"}))
-    purchases = list(charges(period, tenant, meter=Meter.COMMITMENT)) if commitments else []
+    period = wanted.model_copy(update=dict.fromkeys(UseFilter.model_fields.keys() - {"gpu_type"}))
+    purchases = list(charges(period, tenant, meter=Meter.COMMITMENT)) if commitments.exists() else []
     fees = Fees(commitments, purchases)
     for charge in charges(wanted, tenant):
         if charge["meter"] == Meter.COMMITMENT:

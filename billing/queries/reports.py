@@ -160,9 +160,9 @@ def _tie_outs(totals: Books, earned: int, due: int) -> list[wire.TieOut]:
     taxed = Document.objects.aggregate(all=Sum("tax_micros", default=0))["all"]
     unspent = grants().aggregate(all=Sum("remaining_micros", default=0))["all"]
     compared = [
-        (Book.REVENUE, "Daily charges, less credit notes", totals[Book.REVENUE], earned),
-        (Book.RECEIVABLE, "What is due on each invoice", -totals[Book.RECEIVABLE], due),
-        (Book.TAX, "The tax on invoices and credit notes", totals[Book.TAX], taxed),
-        (Book.CREDIT, "What is left of each grant", totals[Book.CREDIT], unspent),
+        (Book.REVENUE, "the charges, less credit notes", totals[Book.REVENUE], earned),
+        (Book.RECEIVABLE, "what is due on each invoice", -totals[Book.RECEIVABLE], due),
+        (Book.TAX, "the tax on all documents", totals[Book.TAX], taxed),
+        (Book.CREDIT, "what is left of each grant", totals[Book.CREDIT], unspent),
     ]
     return [wire.TieOut(book=b, source=s, ledger_micros=ours, source_micros=theirs) for b, s, ours, theirs in compared]
