@@ -67,6 +67,5 @@ def _stack(series: list[Series], amounts: tuple[int, ...], top: int) -> list[Pie
 
 def _axis_top(micros: int) -> int:
     """A round amount at or above it, whose half is round too, and whole in minor units."""
-    micros = max(micros, 2 * minor_unit_micros())
-    step: int = 10 ** (len(str(micros)) - 1)
-    return next(step * each for each in (1, 2, 4, 6, 8, 10) if step * each >= micros)
+    step: int = max(minor_unit_micros(), 10 ** (len(str(micros)) - 2))
+    return next(step * each for each in (2, 4, 10, 12, 16, 20, 30, 40, 60, 80, 100) if step * each >= micros)

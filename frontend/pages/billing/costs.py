@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -94,11 +95,13 @@ def _rows(found: Costs, request: HttpRequest) -> Iterator[Row]:
     def percent(spend: Spend) -> float:
         return round(100 * spend.total_micros / found.total_micros, 1) if found.total_micros else 0
 
+    namesakes = Counter(group.name for group in found.groups)
     for index, group in enumerate(found.groups):
+        name = f"{group.name} · {group.key[-5:]}" if namesakes[group.name] > 1 else group.name
         narrower = request.GET.copy()
         narrower[found.group_by], narrower["group_by"] = group.key, "workload"
         url = f"?{narrower.urlencode()}" if group.key else ""
-        yield Row(group.name, index if index < _COLOURED else _GREY, group, percent(group), url)
+        yield Row(name, index if index < _COLOURED else _GREY, group, percent(group), url)
     if found.others:
         yield Row("All others", _GREY, found.others, percent(found.others), "")
 

@@ -23,7 +23,7 @@ _MODES = {
     Mode.INTERNAL: "Pays nothing and has no limit. Its use is charged back.",
 }
 _LATEST_DOCUMENTS = 6
-_LATEST_TERMS = 20  # grants, discounts and commitments, of each
+_LATEST_TERMS = 20  # grants, discounts and commitments, of each; those that still hold come first
 
 
 class _Wanted(Input):
@@ -54,6 +54,7 @@ def accounts(request: HttpRequest, actor: Actor) -> Page:
 def account(request: HttpRequest, actor: Actor, slug: str) -> Page:
     customer, countries = api.get_customer(actor, slug), country_names()
     issued = documents.narrowed(documents.invoices_and_credit_notes(), FinanceDocumentFilter(tenant=slug))
+    grants = api.list_tenant_credits(actor, slug).alias(is_spent=Q(remaining_micros=0))
     context = {
         "account": customer,
         "modes": _MODES,
@@ -61,9 +62,9 @@ def account(request: HttpRequest, actor: Actor, slug: str) -> Page:
         "country": countries.get(customer.profile.country),
         "now": clock.now(),
         "documents": Listing(documents.describe_documents(issued.order_by("-pk")[:_LATEST_DOCUMENTS]), None),
-        "grants": api.list_tenant_credits(actor, slug).order_by("-pk")[:_LATEST_TERMS],
-        "discounts": api.list_tenant_discounts(actor, slug).order_by("-pk")[:_LATEST_TERMS],
-        "commitments": api.list_tenant_commitments(actor, slug).order_by("-pk")[:_LATEST_TERMS],
+        "grants": grants.order_by("is_spent", "-pk")[:_LATEST_TERMS],
+        "discounts": api.list_tenant_discounts(actor, slug).order_by("-ends_at", "-pk")[:_LATEST_TERMS],
+        "commitments": api.list_tenant_commitments(actor, slug).order_by("-ends_at", "-pk")[:_LATEST_TERMS],
         "skus": prices.prices().order_by("sku").values_list("sku", flat=True).distinct(),
         "transfers": listing(request, api.list_tenant_ledger(actor, slug).select_related("usage")),
     }

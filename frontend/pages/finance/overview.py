@@ -5,10 +5,10 @@ from billing.api.reports import get_summary
 from billing.models import Book
 from billing.queries.drafts import describe_month
 from billing.queries.parties import seller
+from frontend.pages.billing.bars import BarChart, Series, bar_chart
 from frontend.pages.declare import Page, page
-from frontend.pages.finance.revenue_chart import revenue_chart
 from frontend.pages.listing import chosen
-from gpuaas.protocol.reports import SummaryFilter
+from gpuaas.protocol.reports import MonthRevenue, SummaryFilter
 from gpuaas.protocol.tenants import Scope
 from tenants.access import Actor
 from tenants.queries import tenant_named
@@ -19,7 +19,7 @@ _BOOK_NAMES: dict[str, str] = {
     Book.RECEIVABLE: "Receivables",
     Book.UNBILLED: "Unbilled use",
     Book.FUNDS: "Prepaid funds",
-    Book.CREDIT: "Granted credit outstanding",
+    Book.CREDIT: "Granted credit",
     Book.TAX: "Tax owed",
     Book.REVENUE: "Revenue",
     Book.ROUNDING: "Rounding",
@@ -38,7 +38,7 @@ def overview(request: HttpRequest, actor: Actor) -> Page:
     context = {
         "summary": summary,
         "subject": wanted.tenant and tenant_named(wanted.tenant),
-        "chart": revenue_chart(summary.revenue),
+        "chart": _chart(summary.revenue),
         "this_month": summary.revenue[-1],
         "has_revenue": any(each.gross_micros or each.net_micros for each in summary.revenue),
         "overdue_micros": sum(age.due_micros for age in summary.ageing if age.from_days),
@@ -48,3 +48,12 @@ def overview(request: HttpRequest, actor: Actor) -> Page:
         "seller": seller(),
     }
     return Page("finance/overview.html", context)
+
+
+def _chart(revenue: list[MonthRevenue]) -> BarChart:
+    """A bar is as high as its month's gross use, so credit notes beyond that are left to the table."""
+    net = [max(0, each.net_micros) for each in revenue]
+    credit = [each.credit_used_micros for each in revenue]
+    notes = [min(each.credit_notes_micros, each.gross_micros - each.credit_used_micros) for each in revenue]
+    series = [Series("Net revenue", 0, net), Series("Granted credit", 2, credit), Series("Credit notes", 1, notes)]
+    return bar_chart([months.days(each.month)[0] for each in revenue], "month", series)

@@ -39,7 +39,7 @@ def tenant(request: HttpRequest, actor: Actor, slug: str) -> Page:
         "member_count": members.count(),
         "invitations": queries.invitations(row).order_by("pk")[:_MOST_PEOPLE_SHOWN],
         "roles": ROLE_MEANINGS,
-        "commitments": commitments().filter(tenant=row).order_by("-pk")[:_MOST_COMMITMENTS_SHOWN],
+        "commitments": commitments().filter(tenant=row).order_by("-ends_at", "-pk")[:_MOST_COMMITMENTS_SHOWN],
         "gpu_types": gpu_types(),
     }
     return Page("operator/tenant.html", context)

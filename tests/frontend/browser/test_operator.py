@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from playwright.sync_api import expect
 
 from tests.frontend.browser.steps import expect_toast, press, revealed, submit
@@ -16,7 +18,7 @@ def test_a_tenant_is_made_funded_to_the_micro_and_given_a_quota(page, operator_a
     submit(page, "Grant credit", amount_micros="1,5")
     expect(page.locator("#grant")).to_contain_text("Write a plain number")
     submit(page, "Grant credit", amount_micros="1.000001")  # times a million, as a float, this is not whole
-    expect(page.locator("#records")).to_contain_text("+$1.000001")
+    expect(page.locator("#figures")).to_contain_text("$1.00")
 
     page.locator("#quota").get_by_label("Guarantee").fill("9")
     press(page, "Save quota")
@@ -72,6 +74,41 @@ def test_the_catalog_is_edited(page, operator_api):
     press(page.locator("#template-jax"), "Delete")
     submit(page, "Delete")
     expect(page.locator("#template-jax")).to_have_count(0)
+
+
+def test_a_price_is_scheduled_in_the_readers_zone_and_withdrawn(browser, stack, operator_api):
+    with visitor(browser, stack.url, timezone_id="Asia/Tokyo") as page:
+        visit(page, stack.link)
+        visit(page, "/operator/catalog")
+        page.locator("#offer-a100").get_by_role("link", name="Prices").click()
+        page.wait_for_selector("html[data-ready] #prices")
+        press(page, "Set a price")
+        submit(page, "Set price", price_micros_per_hour="0.875", effective_at="2001-01-01T09:00")
+        expect(page.locator("#new-price")).to_contain_text("Must not be in the past")
+        submit(page, "Set price", effective_at="2099-01-01T09:00")
+        scheduled = page.locator("#prices tr", has_text="scheduled")
+        expect(scheduled).to_contain_text("Jan 1, 2099, 09:00")
+        price = operator_api.get("operator/offers/a100/prices").json()["results"][0]
+        assert (price["price_micros_per_hour"], price["effective_at"]) == (875_000, "2099-01-01T00:00:00Z")
+        press(scheduled, "Withdraw")
+        submit(page, "Withdraw")
+        expect(scheduled).to_have_count(0)
+
+
+def test_a_commitment_is_sold_and_ended(page, operator_api):
+    operator_api.post("operator/tenants", json={"name": "Committed"}).raise_for_status()
+    year = datetime.now(UTC).year + 2
+    visit(page, "/operator/tenants/committed")
+    press(page, "Sell a commitment")
+    page.locator("#new-commitment [name=gpu_type]").select_option("a100")
+    submit(page, "Sell commitment", gpus="2", price_micros_per_hour="1.1", ends_at=f"{year}-01-01")
+    expect(page.locator("#commitments tbody tr")).to_contain_text(f"to Jan 1, {year}")
+    expect(page.locator("#figures")).to_contain_text("2 guaranteed")
+    expect(page.locator("#figures")).to_contain_text("$2.20")
+    press(page, "End")
+    submit(page, "End commitment")
+    expect(page.locator("#commitments .pill")).to_have_text("ended")
+    expect(page.locator("#figures")).to_contain_text("0 guaranteed")
 
 
 def test_the_map_follows_a_workload_and_nodes_are_taken_out_of_service(page, api, launch):

@@ -19,7 +19,7 @@ def _shop(cloud):
 
 @pytest.fixture
 def read(browser_of):
-    """A page's text as a reader sees it, on one line. With `part`, only that between its id and the next."""
+    """A page's text as a reader sees it, on one line. With `part`, only from that id to the id `until`."""
 
     def read(api, path, part="content", until="confirm"):
         response = browser_of(api).get(f"/t/{api.slug}{path}")
@@ -46,8 +46,8 @@ def test_a_prepaid_balance_is_broken_down_with_its_runway_and_forecast(cloud, re
     cloud.run(acme, gpus=2)
     cloud.clock.advance(hours=3)
     page = read(acme, "/billing")
-    assert "Balance $114.00 Prepaid Burn $2.00 /h Funds run out in 2 d 9 h March 2031 so far $6.00" in page
-    assert "Forecast for the month $1,488.00" in page
+    assert "Balance $114.00 Prepaid Burn $2.00 /h Funds run out in 2 d 9 h Month so far $6.00" in page
+    assert "Month's forecast $1,488.00" in page
     assert "Cash paid ahead $100.00 Granted credit It is spent first, and never refunded $14.00" in page
     assert "Trial Granted Mar 1, 2031 Mar 10, 2031 in 9 d $14.00 of $20.00" in page
     assert (top_bar(read, acme), banner(read, acme)) == ("Balance $114.00", "")

@@ -8,8 +8,6 @@ from django.test import Client
 
 from frontend.live import consumer
 from frontend.live.finance import BEAT_S
-from frontend.pages.finance.revenue_chart import Part, revenue_chart
-from gpuaas.protocol.reports import MonthRevenue
 from gpuaas.server.sockets import sockets
 from tenants.models import Tenant
 from tests.rigs.books import APRIL, UNIT, add_customer, open_shop, pay, use
@@ -103,9 +101,9 @@ def test_the_overview_shows_the_books(cloud, finance):
     keep_books(cloud)
     shown = text_of(finance("/finance"))
     for words in [
-        "Net revenue this month $4.00 Of $16.00 gross use",
+        "Revenue this month $4.00 Net, of $16.00 gross",
         "March 2031 $152.00 $30.00 – $122.00",
-        "Not overdue 2 invoices $65.00",
+        "Not overdue · 2 invoices $65.00",
         "Tax owed $9.00 Stripe's fees $1.75 Write-offs $15.00 Internal chargeback $12.00",
         "Total $320.000000 $320.000000",
     ]:
@@ -113,18 +111,15 @@ def test_the_overview_shows_the_books(cloud, finance):
     assert "March 2031 $80.00 $30.00 – $50.00" in text_of(finance("/finance?tenant=acme"))
 
 
-def test_a_bar_is_as_high_as_its_gross_use():
-    def month(gross, credit, notes):
-        amounts = {"gross": gross, "credit_used": credit, "credit_notes": notes, "net": gross - credit - notes}
-        return MonthRevenue(month="2031-03", **{f"{name}_micros": each * UNIT for name, each in amounts.items()})
-
-    chart = revenue_chart([month(380, 80, 40), month(20, 0, 100), month(0, 0, 0)])
-    assert chart.marks_micros == [each * UNIT for each in (400, 300, 200, 100, 0)]
-    assert [parts for _, parts in chart.bars] == [
-        [Part("net", 0, 65), Part("credit", 65, 20), Part("notes", 85, 10)],
-        [Part("notes", 0, 5)],
-        [],
+def test_a_bar_is_as_high_as_its_gross_use(cloud, finance):
+    invoices = keep_books(cloud)
+    cloud.operator.post(f"finance/invoices/{invoices['beta']}/credit-notes", reason="More than April earned")
+    response = finance("/finance")
+    assert [[each / UNIT for each in bar.amounts] for bar in response.context["chart"].bars] == [
+        [122, 30, 0],
+        [0, 7, 9],
     ]
+    assert "$16.00 $7.00 $25.00 -$16.00" in text_of(response)
 
 
 def test_a_month_cannot_be_closed_before_it_ends_or_without_a_seller(cloud, finance):
