@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from gpuaas.agent import clock, power, spot
+from gpuaas.agent.options import parse_options
 from gpuaas.agent.waiting import first_of
 from gpuaas.protocol.node import Removed, SpotNotice
 from tests.agent.waits import is_gone, wait_for
@@ -20,6 +21,13 @@ def off(tmp_path):
 
 def rented(off, after_s):
     return "--shutdown-after-s", str(after_s), "--shutdown-command", f"touch '{off}'"
+
+
+@pytest.mark.parametrize("flag", ["--shutdown-after-s=600", "--shutdown-command=true"])
+def test_powering_off_takes_both_a_time_and_a_command(flag, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        parse_options([f"--state-dir={tmp_path}", "--server=http://127.0.0.1:1", flag])
+    assert "--shutdown-after-s and --shutdown-command go together" in capsys.readouterr().err
 
 
 def test_reading_notices(metadata):
@@ -87,7 +95,7 @@ def test_a_node_that_cannot_join_powers_off(server, process_agent, off):
 @pytest.mark.parametrize("is_rented", [True, False])
 def test_once_removed_only_a_rented_node_powers_off(server, process_agent, off, is_rented):
     server.terms["holds_files"] = True
-    process_agent.start(*rented(off, 600)[0 if is_rented else 2 :])
+    process_agent.start(*rented(off, 600) if is_rented else ())
     server.send(Removed())
     assert process_agent.process.wait(30) == 0
     assert off.exists() == is_rented

@@ -82,7 +82,7 @@ class Agent:
             await first_of(self._get_admitted(), *interruptions)
             if self._admission and not options.join_only:
                 await self._serve(*self._admission, contact)
-            if self._forsaken and options.shutdown_after_s:
+            if self._forsaken and options.shutdown_command:
                 await power_off(options.shutdown_command)
         return 1 if options.join_only and not self._admission else 0
 

@@ -34,7 +34,7 @@ class Options:
     allow_network: list[IPv4Network]
     spot_notices: str | None
     shutdown_after_s: float | None  # set on a rented node
-    shutdown_command: list[str]
+    shutdown_command: list[str] | None  # set with it
     check: bool
     join_only: bool
 
@@ -58,12 +58,14 @@ def parse_options(argv: Sequence[str] | None) -> Options:
     add("--allow-network", type=_network, action="append", default=[], metavar="CIDR", help="open a private range")
     add("--spot-notices", type=_server, metavar="URL", help="the metadata service to poll for spot notices")
     add("--shutdown-after-s", type=_amount, metavar="N", help="power off when removed, or this long without the server")
-    add("--shutdown-command", type=_command, default="shutdown -h now", metavar="COMMAND", help="how to power off")
+    add("--shutdown-command", type=_command, metavar="COMMAND", help="how to power off, with --shutdown-after-s")
     add("--check", action="store_true", help="check this machine, print the findings and exit")
     add("--join-only", action="store_true", help="check this machine, join and exit")
     options = Options(**vars(parser.parse_args(argv)))
     if not options.server and not options.check:
         parser.error("--server is required")
+    if bool(options.shutdown_after_s) != bool(options.shutdown_command):
+        parser.error("--shutdown-after-s and --shutdown-command go together: give both, or neither")
     return options
 
 

@@ -28,6 +28,7 @@ def user_data(order: LaunchOrder, *, server: str, disk_gib: int) -> str:
         f"--name={order.rental_id}",
         f"--disk-gib={disk_gib}",
         f"--shutdown-after-s={order.shutdown_after_s}",
+        "--shutdown-command=shutdown -P now",
         *([f"--spot-notices={METADATA_URL}"] if order.spot else []),
     ]
     return f"""\
