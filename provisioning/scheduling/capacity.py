@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 
 from gpuaas.common import clock
 from gpuaas.scheduler import model as pure
+from provisioning.clouds.models import Rental
 from provisioning.fleet.models import Device, Node
 from provisioning.workloads.models import Booking, Rank
 
@@ -23,6 +24,9 @@ def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
     devices = Device.objects.filter(node__in=rows, present=True).order_by()
     for node_id, gpu_type, count in devices.values_list("node", "gpu_type").annotate(Count("pk")):
         gpus[node_id][gpu_type] = count
+    found = list(rows.defer("warnings"))
+    rentals = Rental.objects.filter(node__in=[node.pk for node in found if node.rented_micros_per_hour is not None])
+    zones = {each: f"{account}/{zone}" for each, account, zone in rentals.values_list("node", "account", "zone")}
     return [
         pure.Node(
             node.pk,
@@ -35,8 +39,9 @@ def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
             micros_per_hour=node.rented_micros_per_hour or 0,
             rented=node.rented_micros_per_hour is not None,
             spot=node.spot,
+            zone=zones.get(node.pk, ""),
         )
-        for node in rows.defer("warnings")
+        for node in found
     ]
 
 

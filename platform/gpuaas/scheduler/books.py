@@ -1,7 +1,8 @@
 """Who holds how much of a pool, against their quotas.
 
 Limits count every run. Guarantees and shares count only runs on shared nodes that are not leaving. **Firm** use is that
-which cannot be evicted. **Spill** is use beyond a tenant's guarantees for single GPU types.
+which cannot be evicted, on owned nodes: rented ones are guaranteed to nobody. **Spill** is use beyond a tenant's
+guarantees for single GPU types.
 """
 
 import copy
@@ -26,10 +27,14 @@ class Holding(NamedTuple):
 class Books:
     def __init__(self, nodes: Sequence[Node], quotas: Mapping[str, Quota]) -> None:
         self.quotas = quotas
-        self.capacity, self.guarantees = _guarantees_in_force(nodes, quotas)
+        owned, self.guarantees = _guarantees_in_force([node for node in nodes if not node.rented], quotas)
+        self.capacity = Counter(owned)  # of all shared nodes
+        for node in nodes:
+            for gpu_type, gpus in node.gpus.items() if node.rented and node.open and not node.dedicated_to else ():
+                self.capacity.update({gpu_type: gpus * WHOLE, ANY: gpus * WHOLE})
         self.holdings = dict.fromkeys(quotas, Holding())
         # What firm work may still take beyond its guarantees: for a type, outside the guarantees for that type.
-        self.unpromised = Counter(self.capacity)
+        self.unpromised = Counter(owned)
         for guarantee in self.guarantees.values():
             self.unpromised.subtract({gpu_type: milli for gpu_type, milli in guarantee.items() if gpu_type != ANY})
             self.unpromised[ANY] -= sum(guarantee.values())
@@ -40,11 +45,13 @@ class Books:
         twin.holdings, twin.unpromised = self.holdings.copy(), self.unpromised.copy()
         return twin
 
-    def charge(self, request: Request, held_milli: int, shared_milli: int, closed_milli: int = 0) -> None:
+    def charge(
+        self, request: Request, held_milli: int, shared_milli: int, closed_milli: int = 0, rented_milli: int = 0
+    ) -> None:
         """Negative amounts give back."""
         tenant, gpu_type = request.tenant, request.shape.gpu_type
         was, guarantee = self.holdings[tenant], self.guarantees[tenant]
-        firm_milli = 0 if request.preemptible else shared_milli
+        firm_milli = 0 if request.preemptible else shared_milli - rented_milli
         spilled = _growth(was.shared.get(gpu_type, 0), shared_milli, guarantee.get(gpu_type, 0))
         firm_spilled = _growth(was.firm.get(gpu_type, 0), firm_milli, guarantee.get(gpu_type, 0))
         if firm_spilled:

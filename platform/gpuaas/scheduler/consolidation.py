@@ -66,8 +66,8 @@ def _rehouse(draft: Draft, choice: Choice) -> Moves | None:
     trial.free[:, choice.columns] = 0
     for victim in sorted(choice.victims, key=_largest_first):
         request = victim.run.request
-        fitting = trial.fitting(trial.free, request.shape, draft.reaches(request)[-1].among)
-        if not len(fitting):
+        reach = draft.widest(request, draft.reaches(request))
+        if reach is None or not len(fitting := trial.fitting(trial.free, request.shape, reach.among)):
             return None
         homes.append((request, trial.tightest(request.shape, fitting)))
         trial.take(request.shape, homes[-1][1])

@@ -50,13 +50,17 @@ class Distribution:
             self._gittins[reached] = math.log(rates[rates.argmax()])  # on so few, four times as fast as `max`
         return self._gittins[reached]
 
-    def quantile_s(self, level: float, beyond_s: float = 0) -> float:
-        """Of the whole duration, given that it is more than `beyond_s`."""
+    def chance_before(self, duration_s: float) -> float:
         if not self._before:
             self._before = [0.0, *np.add.accumulate(self.chances).tolist()]
-        before, reached = self._before, position(beyond_s)
+        before, reached = self._before, position(duration_s)
         at = int(reached)
-        passed = before[at] + (reached - at) * (before[at + 1] - before[at])
+        return before[at] + (reached - at) * (before[at + 1] - before[at])
+
+    def quantile_s(self, level: float, beyond_s: float = 0) -> float:
+        """Of the whole duration, given that it is more than `beyond_s`."""
+        passed = self.chance_before(beyond_s)
+        before, at = self._before, int(position(beyond_s))
         wanted = passed + level * (before[-1] - passed)
         at = bisect_left(before, wanted, at + 1, BINS) - 1
         inside = (wanted - before[at]) / (before[at + 1] - before[at] or 1)

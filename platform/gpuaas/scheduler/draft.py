@@ -26,7 +26,7 @@ class Draft:
         self.snapshot, self.now, self.policy = snapshot, now, policy
         self.room, self.books = snapshot.room.fork(), snapshot.books.fork()
         self.plan = Plan()
-        self.shared_reach = Reach(self.room.shared, shared=True)
+        self.shared_reach = Reach(self.room.owned, shared=True)
         self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
         self.started_on: dict[int, list[Request]] = {}
 
@@ -40,7 +40,7 @@ class Draft:
         return (borrowed_milli + self.snapshot.tenants[tenant].recent_milli.get(ANY, 0)) / books.quotas[tenant].weight
 
     def reaches(self, request: Request) -> list[Reach]:
-        """In the order to try them. There is none if a node that it is pinned to is closed to it."""
+        """In the order to try them, before `rented_reaches`. None if a node that it is pinned to is closed to it."""
         room = self.room
         if request.pinned:
             nodes = [room.nodes[room.column[each]] for each in request.pinned if each in room.column]
@@ -48,17 +48,43 @@ class Draft:
             if len(usable) < len(request.pinned):
                 return []
             columns = np.array([room.column[node.id] for node in usable])
-            return [Reach(columns, any(node.dedicated_to is None for node in usable))]
+            return [Reach(columns, any(node.dedicated_to is None and not node.rented for node in usable))]
         if (own := room.dedicated.get(request.tenant)) is None:
             return [self.shared_reach]
-        beyond = [Reach(np.concatenate([own, room.shared]), shared=True)] if len(room.shared) else []
+        own = own if request.preemptible else room.without_spot(own)
+        beyond = [Reach(np.concatenate([own, room.owned]), shared=True)] if len(room.owned) else []
         return [Reach(own, shared=False), *beyond]
+
+    def rented_reaches(self, request: Request) -> list[Reach]:
+        """No guarantee keeps anything off these. A gang stays in one zone, and only preemptible work goes on spot."""
+        room = self.room
+        if request.pinned or not len(room.rented):
+            return []
+        among = room.rented if request.preemptible else room.without_spot(room.rented)
+        if request.shape.nodes == 1:
+            return [Reach(among, shared=True)] if len(among) else []
+        zones: dict[str, list[int]] = {}
+        for column in room.fitting(room.capacity, request.shape, among).tolist():
+            zones.setdefault(room.nodes[column].zone, []).append(column)
+        return [Reach(np.array(columns), shared=True) for columns in zones.values()]
+
+    def widest(self, request: Request, reaches: Sequence[Reach]) -> Reach | None:
+        """Where it may make room, or reserve it: these, with the rented nodes. For a gang it is one or the other."""
+        room, shape, last = self.room, request.shape, reaches[-1] if reaches else None
+        if not (rented := self.rented_reaches(request)):
+            return last
+        largest = max(rented, key=lambda each: len(each.among))
+        if last is None:
+            return largest
+        if shape.nodes == 1:
+            return Reach(np.concatenate([last.among, largest.among]), shared=True)
+        return last if len(room.fitting(room.capacity, shape, last.among)) >= shape.nodes else largest
 
     def beyond_dedicated(self, request: Request) -> tuple[Request, list[int]]:
         """If only some of a gang fits its tenant's own nodes: the rest of it, which quotas judge, and those nodes."""
         room, shape = self.room, request.shape
         own = room.dedicated.get(request.tenant)
-        if own is None or shape.nodes == 1 or request.pinned or not len(room.shared):
+        if own is None or shape.nodes == 1 or request.pinned or not len(room.owned):
             return request, []
         at_home: list[int] = room.fitting(room.free, shape, own).tolist()
         if not 0 < len(at_home) < shape.nodes:
@@ -105,5 +131,6 @@ class Draft:
         self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
 
     def _charge(self, request: Request, columns: Sequence[int]) -> None:
-        held_milli = request.shape.gpus * len(columns) * WHOLE
-        self.books.charge(request, held_milli, self.room.shared_milli(request.shape, columns))
+        room, shape = self.room, request.shape
+        held_milli = shape.gpus * len(columns) * WHOLE
+        self.books.charge(request, held_milli, room.shared_milli(shape, columns), 0, room.rented_milli(shape, columns))

@@ -78,6 +78,7 @@ class Node:
     micros_per_hour: int = 0
     rented: bool = False  # it is used after owned nodes, and is guaranteed to nobody
     spot: bool = False  # its cloud may take it back, so it runs only preemptible work
+    zone: str = ""  # of a rented node: a gang stays in one
 
 
 @dataclass(frozen=True)

@@ -84,20 +84,20 @@ class _Cycle:
             return False
         if not (wait := self.gates.limit_wait(request)):
             return self._find_room(request, rank, reaches, last_try=last_try)
-        if self._displace(request, rank, reaches[-1]):
+        if self._displace(request, rank, reaches):
             return True
         self.gates.keep_limit(request)
         if last_try:
             self.waits[request.batch] = wait
         return False
 
-    def _displace(self, request: Request, rank: float, reach: Reach) -> bool:
+    def _displace(self, request: Request, rank: float, reaches: list[Reach]) -> bool:
         """At a limit, a request can only take the place of its tenant's own work."""
         if not self.preemption.could_displace(request) or self.gates.is_limit_kept(request):
             return False
-        if reach.shared and self.gates.firm_wait(request):
-            return False
-        return self._promised(request, self.preemption.displace(request, rank, reach))
+        is_kept_off = reaches[-1].shared and self.gates.firm_wait(request)
+        reach = self.draft.widest(request, [] if is_kept_off else reaches)
+        return reach is not None and self._promised(request, self.preemption.displace(request, rank, reach))
 
     def _find_room(self, request: Request, rank: float, reaches: list[Reach], *, last_try: bool) -> bool:
         draft, room, shape, widest = self.draft, self.draft.room, request.shape, reaches[-1]
@@ -109,14 +109,18 @@ class _Cycle:
             reaches.pop()
 
         reserved = False
-        for among, shared in reaches:
-            fitting = room.fitting(room.free, shape, among)
-            if len(fitting) >= rest.shape.nodes:
-                fitting, reserved = self.reservations.open_to(rest, fitting, shared=shared), True
-            if len(fitting) >= rest.shape.nodes:
-                draft.start(request, at_home + room.tightest(rest.shape, fitting))
-                self.served.add(request.id)
-                return True
+        rented = draft.rented_reaches(request)
+        for part, held, tried in ((rest, at_home, reaches), (request, [], rented)):
+            for among, shared in tried:
+                fitting = room.fitting(room.free, shape, among)
+                if len(fitting) >= part.shape.nodes:
+                    fitting, reserved = self.reservations.open_to(part, fitting, shared=shared), True
+                if len(fitting) >= part.shape.nodes:
+                    draft.start(request, held + room.tightest(part.shape, fitting))
+                    self.served.add(request.id)
+                    return True
+        if rented and not at_home and (with_rented := draft.widest(request, reaches)):
+            reaches, widest = [with_rented], with_rented
         if reaches and self._promised(request, self.preemption.make_room(rest, rank, reaches[-1])):
             draft.hold(request, at_home)
             return True

@@ -60,6 +60,13 @@ class Predictor:
         """With this chance, it needs no more than that."""
         return max(0, min(self.predict(request).quantile_s(level, ran_s), request.run_limit_s) - ran_s)
 
+    def chance_of_end(self, request: Request, ran_s: float, within_s: float) -> float:
+        if ran_s + within_s >= request.run_limit_s:
+            return 1
+        before = self.predict(request).chance_before
+        passed = before(ran_s)
+        return min(1, max(0, before(ran_s + within_s) - passed) / max(1e-12, 1 - passed))
+
     def learn(self, request: Request, duration_s: float) -> Counts:
         """Returns the counts that changed."""
         seen, nothing = bump(duration_s, _BLUR_BINS), np.zeros(BINS)

@@ -27,8 +27,15 @@ class Room:
         self.capacity: Amounts = np.array(sizes, np.int64).reshape(len(nodes), _SIZES + len(types) + 1).T.copy()
         self.free, self.soon = self.capacity.copy(), self.capacity.copy()
         self.is_shared = [node.open and node.dedicated_to is None for node in self.nodes]
-        self.is_closed = [not node.open and node.dedicated_to is None for node in self.nodes]
+        self.is_closed = [not (node.open or node.rented) and node.dedicated_to is None for node in self.nodes]
         self.shared: Columns = np.flatnonzero(self.is_shared)
+        self.is_rented = [node.rented for node in self.nodes]
+        self.has_rented = any(self.is_rented)
+        self.owned: Columns = self.shared  # these two divide the shared nodes between them
+        self.rented: Columns = self.shared[:0]
+        if self.has_rented:
+            is_rented = np.array(self.is_rented)[self.shared]
+            self.owned, self.rented = self.shared[~is_rented], self.shared[is_rented]
         owned: dict[str, list[int]] = {}
         for column, node in enumerate(self.nodes):
             if node.open and node.dedicated_to is not None:
@@ -49,6 +56,13 @@ class Room:
 
     def shared_milli(self, shape: Shape, columns: Iterable[int]) -> int:
         return shape.gpus * WHOLE * sum(map(self.is_shared.__getitem__, columns))
+
+    def rented_milli(self, shape: Shape, columns: Iterable[int]) -> int:
+        """The part of `shared_milli` that is on rented nodes."""
+        return self.shared_milli(shape, filter(self.is_rented.__getitem__, columns)) if self.has_rented else 0
+
+    def without_spot(self, among: Columns) -> Columns:
+        return among[[not self.nodes[column].spot for column in among.tolist()]] if self.has_rented else among
 
     def needs(self, shape: Shape) -> list[tuple[int, int]]:
         """Rows and amounts, GPUs first."""
@@ -86,8 +100,18 @@ class Room:
         self.free[:, columns] = np.minimum(self.free[:, columns], self.soon[:, columns])
 
     def tightest(self, shape: Shape, fitting: Columns) -> list[int]:
-        """The fullest nodes that fit, which keeps the emptiest whole for large requests."""
+        """The fullest nodes that fit, which keeps the emptiest whole for large requests. Rented nodes come last."""
+        if self.has_rented:
+            return sorted(fitting.tolist(), key=lambda column: self._dearness(shape, column))[: shape.nodes]
         spare = self.free[self.row(shape.gpu_type)][fitting]
         if shape.nodes == 1:
             return [int(fitting[spare.argmin()])]
         return fitting[spare.argsort(kind="stable")[: shape.nodes]].tolist()  # type: ignore[no-any-return]
+
+    def _dearness(self, shape: Shape, column: int) -> tuple[int, float, int]:
+        """Room on a rented node that is in use is paid for anyway. An empty one could be given back."""
+        node, spare = self.nodes[column], int(self.free[self.row(shape.gpu_type), column])
+        if not node.rented:
+            return 0, 0, spare
+        gpus = node.gpus[shape.gpu_type]
+        return (1, node.micros_per_hour / gpus, spare) if spare < gpus else (2, node.micros_per_hour, spare)

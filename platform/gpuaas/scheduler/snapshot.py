@@ -61,6 +61,19 @@ class Snapshot:
         for request in waiting:
             self.enqueue(request)
 
+    def on_nodes(self, nodes: Sequence[Node]) -> "Snapshot":
+        """The same work and knowledge, after nodes have come, closed or gone. Use it in place of this one."""
+        moved = Snapshot(
+            nodes,
+            self.books.quotas,
+            waiting=self.waiting.values(),
+            running=self.running.values(),
+            promised=self.promised,
+            recent_milli={name: tenant.recent_milli for name, tenant in self.tenants.items()},
+        )
+        moved.predictor = self.predictor
+        return moved
+
     def enqueue(self, request: Request) -> None:
         self.waiting[request.id] = request
         insort(self._changing(request).batches.setdefault(request.batch, []), request, key=_age)
@@ -123,7 +136,10 @@ class Snapshot:
             self.room.add(self.room.soon, request.shape, columns, -sign)
         shared_milli = 0 if run.leaving else self.room.shared_milli(request.shape, columns)
         closed_milli = 0 if run.leaving else request.shape.gpus * WHOLE * sum(self.room.is_closed[c] for c in columns)
-        self.books.charge(request, sign * request.gpus * WHOLE, sign * shared_milli, sign * closed_milli)
+        rented_milli = 0 if run.leaving else self.room.rented_milli(request.shape, columns)
+        self.books.charge(
+            request, sign * request.gpus * WHOLE, sign * shared_milli, sign * closed_milli, sign * rented_milli
+        )
 
     def _changing(self, request: Request) -> Tenant:
         self.standings.pop(request.tenant, None)

@@ -86,7 +86,7 @@ class _CloudWorld(World):
                 self.memory.note_boot(listing, now - rental.ordered_at)
                 self.rentals[name] = replace(rental, node=name, idle_since=now)
                 gpus, price = {listing.gpu_type: listing.gpus}, listing.micros_per_hour
-                self.nodes[name] = Node(name, gpus, micros_per_hour=price, rented=True, spot=listing.spot)
+                self.nodes[name] = Node(name, gpus, micros_per_hour=price, rented=True, spot=listing.spot, zone=listing.zone)
                 self.is_stale = True
 
     def _settle(self, now: int) -> float:
