@@ -1,5 +1,6 @@
 """A simulation's findings in the terminal."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich import box
@@ -9,31 +10,35 @@ from rich.text import Text
 
 from gpuaas.simulator import comparison
 from gpuaas.simulator.calibration import Calibration
-from gpuaas.simulator.study import Study
 from gpuaas.simulator.trials import Findings
 from gpuaas.simulator.wording import visible
 
 
-def show_study(study: Study) -> None:
-    _say(f"Simulation of {study.label}", "bold")
-    _say(study.headline)
-    for note in study.notes:
+def show_study(label: str, headline: str, notes: Iterable[str]) -> None:
+    _say(f"Simulation of {label}", "bold")
+    _say(headline)
+    for note in notes:
         _say(note)
 
 
 def show_findings(findings: Findings, calibration: Calibration, out: Path) -> None:
-    for table in (
+    tables = (
         comparison.overall(findings.results),
-        comparison.never_ran(findings.results),
+        comparison.never_ran([(each.trial.name, each.figures.never_ran) for each in findings.results]),
         comparison.by_tenant(findings),
         comparison.ranges(calibration),
         comparison.predictions(calibration),
-    ):
+    )
+    show_tables(tables, out, "summary.json, jobs.csv and schedule.csv")
+
+
+def show_tables(tables: Iterable[comparison.Table], out: Path, other_files: str) -> None:
+    for table in tables:
         if table.rows:
             _show_table(table)
     _say("")
     _say(f"Report: {out / 'report.html'}", "bold")
-    _say("Beside it are summary.json, jobs.csv and schedule.csv.")
+    _say(f"Beside it are {other_files}.")
 
 
 def _show_table(table: comparison.Table) -> None:

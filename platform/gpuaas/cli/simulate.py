@@ -1,5 +1,7 @@
 """The simulator's commands. They import it only when run, because NumPy would slow every other command."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -17,6 +19,11 @@ _BAD_INPUT, _FAILED = 2, 1
 class Order(StrEnum):
     PREDICTIVE = "predictive"
     FIFO = "fifo"
+
+
+class Mode(StrEnum):
+    PREDICTIVE = "predictive"
+    REACTIVE = "reactive"
 
 
 class Preemptible(StrEnum):
@@ -69,7 +76,6 @@ def queue(
     from gpuaas.cli.progress import showing_progress
     from gpuaas.cli.sources import from_install, from_path
     from gpuaas.simulator.calibration import calibrate
-    from gpuaas.simulator.errors import BadInput, ReplayLost
     from gpuaas.simulator.results import prepare_folder, write_results
     from gpuaas.simulator.study import design
     from gpuaas.simulator.trials import run_trials
@@ -80,24 +86,76 @@ def queue(
     if not history and (data_dir is not None or pool is not None):
         _stop("--data-dir and --pool choose whose history to replay. Add --history, or leave them out.", _BAD_INPUT)
     what_if = WhatIf(nodes, gpus_percent, quota or (), None if preemptible is None else preemptible is Preemptible.ALL)
-    try:
+    with _stopping_on_errors(out):
         given, what_if = (
             (from_install(data_dir, pool, out / "tables"), what_if) if history else from_path(source, what_if)
         )
         study = design(given, what_if, "fifo" if policy is Order.FIFO else "predictive", compare=compare)
         prepare_folder(out, source)
-        show_study(study)
+        show_study(study.label, study.headline, study.notes)
         with showing_progress([trial.name for trial in study.trials], len(given.scenario.jobs)) as advance:
             findings = run_trials(study.trials, advance)
         calibration = calibrate(findings.replay.outcomes)
         write_results(out, study, findings, calibration)
+    show_findings(findings, calibration, out)
+
+
+@app.command()
+def cloud(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FOLDER]",
+            help="A folder with jobs.csv and offers.csv, and spot_capacity.csv if there are spot offers.",
+            show_default="a generated workload",
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("simulation"),
+    compare: Annotated[bool, typer.Option(help="Also replay under reactive scaling.")] = True,
+    scaling: Annotated[Mode, typer.Option(help="How nodes are rented.", rich_help_panel=_WHAT_IF)] = Mode.PREDICTIVE,
+    eagerness: Annotated[
+        float | None,
+        typer.Option(
+            metavar="0..1",
+            help="0 keeps nothing warm and pays least; 1 keeps the most warm and waits least.",
+            show_default="the live default",
+            rich_help_panel=_WHAT_IF,
+        ),
+    ] = None,
+) -> None:
+    """Replay a history of jobs on a simulated cloud, compare with reactive scaling, and write a report."""
+    from gpuaas.cli.findings import show_study, show_tables
+    from gpuaas.cli.progress import showing_progress
+    from gpuaas.simulator.cloud.comparison import tables
+    from gpuaas.simulator.cloud.folder import read_cloud_folder
+    from gpuaas.simulator.cloud.generated import generated_cloud
+    from gpuaas.simulator.cloud.results import write_results
+    from gpuaas.simulator.cloud.trials import design, run_trials
+    from gpuaas.simulator.results import prepare_folder
+
+    with _stopping_on_errors(out):
+        scenario = generated_cloud() if source is None else read_cloud_folder(source)
+        trials = design(scenario, "reactive" if scaling is Mode.REACTIVE else "predictive", eagerness, compare=compare)
+        prepare_folder(out, source)
+        show_study(scenario.label, scenario.headline, scenario.notes)
+        with showing_progress([trial.name for trial in trials], len(scenario.work.jobs)) as advance:
+            findings = run_trials(trials, advance)
+        write_results(out, findings)
+    show_tables(tables(findings), out, "summary.json, jobs.csv, rentals.csv and schedule.csv")
+
+
+@contextmanager
+def _stopping_on_errors(out: Path) -> Iterator[None]:
+    from gpuaas.simulator.errors import BadInput, ReplayLost
+
+    try:
+        yield
     except BadInput as error:
         _stop(str(error), _BAD_INPUT)
     except ReplayLost as error:
         _stop(str(error), _FAILED)
     except OSError as error:
         _stop(f"Cannot use {error.filename or out}: {error.strerror}.", _FAILED)
-    show_findings(findings, calibration, out)
 
 
 def _stop(message: str, status: int) -> NoReturn:

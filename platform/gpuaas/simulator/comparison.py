@@ -1,6 +1,6 @@
 """The findings as tables of text, which the terminal and the report both show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuaas.simulator.calibration import Calibration
@@ -64,12 +64,13 @@ def by_tenant(findings: Findings) -> Table:
     )
 
 
-def never_ran(results: Sequence[Result]) -> Table:
-    causes = dict.fromkeys(cause for each in results for cause in each.figures.never_ran)
+def never_ran(trials: Sequence[tuple[str, Mapping[str, int]]]) -> Table:
+    """Of each trial: its name, and its jobs by cause."""
+    causes = dict.fromkeys(cause for _, jobs in trials for cause in jobs)
     return Table(
         "Jobs that could never run",
-        ["Because", *(each.trial.name for each in results)],
-        [[cause, *(f"{each.figures.never_ran.get(cause, 0):,}" for each in results)] for cause in causes],
+        ["Because", *(name for name, _ in trials)],
+        [[cause, *(f"{jobs.get(cause, 0):,}" for _, jobs in trials)] for cause in causes],
         ["They count in no other figure, so a column with more of them has less work to do. jobs.csv marks each."],
     )
 

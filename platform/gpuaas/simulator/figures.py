@@ -61,19 +61,19 @@ def measure(scenario: Scenario, replay: Replay, never_ran: Mapping[str, str]) ->
     return Figures(
         nodes=len(scenario.nodes),
         gpus=gpus,
-        wait=_waits([wait for _, wait in ran]),
-        multi_node_wait=_waits([wait for job, wait in ran if job.id in multi_node]),
+        wait=waits_of([wait for _, wait in ran]),
+        multi_node_wait=waits_of([wait for job, wait in ran if job.id in multi_node]),
         mean_completion_s=sum(wait + job.duration_s for job, wait in ran) / len(ran) if ran else None,
         makespan_s=makespan_s,
         utilisation=used_s / (gpus * window_s) if window_s else None,
         restarts=sum(outcome.restarts for outcome in replay.outcomes),
-        wait_by_tenant={name: _waits(by_tenant[name]) for name in sorted({job.tenant for job in scenario.jobs})},
-        wait_by_gpus={label: _waits(by_gpus[label]) for label in SIZES if label in by_gpus},
+        wait_by_tenant={name: waits_of(by_tenant[name]) for name in sorted({job.tenant for job in scenario.jobs})},
+        wait_by_gpus={label: waits_of(by_gpus[label]) for label in SIZES if label in by_gpus},
         never_ran=dict(Counter(never_ran.values()).most_common()),
     )
 
 
-def _waits(waits_s: Sequence[int]) -> Waits:
+def waits_of(waits_s: Sequence[int]) -> Waits:
     if not waits_s:
         return Waits()
     tails = np.quantile(waits_s, [0.99, 0.999, 1], method="inverted_cdf")

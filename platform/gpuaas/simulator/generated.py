@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from gpuaas.scheduler.model import ANY, WHOLE, Quota
@@ -25,26 +25,27 @@ _HABITS = {
     "pretrain": (0.5, 1, 12 * HOUR_S, (8, 16, 16, 32)),
 }
 _EARLY_FAILURES = 0.12
+NOTE = "The jobs are generated, so these figures show how the simulator works and say nothing about your fleet."
 
 
 def generated() -> Source:
+    quotas = {tenant: Quota({ANY: gpus * WHOLE}, weight=gpus) for tenant, gpus in _GUARANTEE_GPUS.items()}
+    jobs, history = generated_jobs(quotas)
+    return Source("a generated workload", Scenario(alike_nodes(_NODES, 8), quotas, jobs, history), [NOTE])
+
+
+def generated_jobs(tenants: Iterable[str]) -> tuple[list[Job], list[Job]]:
+    """Those to replay, and those that finished before."""
     chance = random.Random(_SEED)
     jobs = [
         job
-        for tenant, gpus in _GUARANTEE_GPUS.items()
-        for number in range(gpus // _GPUS_PER_USER + 1)
+        for tenant in tenants
+        for number in range(_GUARANTEE_GPUS[tenant] // _GPUS_PER_USER + 1)
         for job in _jobs_of_user(chance, tenant, number)
     ]
     jobs.sort(key=lambda job: job.submit_s)
     jobs = [replace(job, id=f"job-{number}") for number, job in enumerate(jobs, 1)]
-    scenario = Scenario(
-        alike_nodes(_NODES, 8),
-        {tenant: Quota({ANY: gpus * WHOLE}, weight=gpus) for tenant, gpus in _GUARANTEE_GPUS.items()},
-        [job for job in jobs if job.submit_s >= 0],
-        [job for job in jobs if job.submit_s + job.duration_s < 0],
-    )
-    note = "The jobs are generated, so these figures show how the simulator works and say nothing about your fleet."
-    return Source("a generated workload", scenario, [note])
+    return [job for job in jobs if job.submit_s >= 0], [job for job in jobs if job.submit_s + job.duration_s < 0]
 
 
 def _jobs_of_user(chance: random.Random, tenant: str, number: int) -> Iterator[Job]:

@@ -16,8 +16,20 @@ from gpuaas.simulator.study import Study
 from gpuaas.simulator.trials import Findings
 from gpuaas.simulator.wording import visible
 
+OUTCOME_COLUMNS = (
+    "job",
+    "tenant",
+    "user",
+    "gpus",
+    "submit_s",
+    "duration_s",
+    "first_start_s",
+    "end_s",
+    "wait_s",
+    "restarts",
+)
 _JOB_COLUMNS = (
-    *("job", "tenant", "user", "gpus", "submit_s", "duration_s", "first_start_s", "end_s", "wait_s", "restarts"),
+    *OUTCOME_COLUMNS,
     *("start_low_s", "start_high_s", "duration_low_s", "duration_high_s", "predicted_duration_s", "last_duration_s"),
     "never_ran_because",
 )
@@ -48,17 +60,26 @@ def write_results(out: Path, study: Study, findings: Findings, calibration: Cali
         "calibration": asdict(calibration),
     }
     (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    _write_table(out / "schedule.csv", Stint._fields, findings.replay.stints, "utf-8")
+    write_table(out / "schedule.csv", Stint._fields, findings.replay.stints, "utf-8")
     jobs = (_job_row(each, findings.never_ran.get(each.job.id)) for each in findings.replay.outcomes)
-    _write_table(out / "jobs.csv", _JOB_COLUMNS, jobs, "utf-8-sig")  # Excel needs the mark to read UTF-8
+    write_table(out / "jobs.csv", _JOB_COLUMNS, jobs, "utf-8-sig")  # Excel needs the mark to read UTF-8
     (out / "report.html").write_text(render_report(study, findings, calibration), encoding="utf-8")
 
 
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str) -> None:
     with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows(rows)
+
+
+def outcome_cells(outcome: Outcome) -> list[object]:
+    job = outcome.job
+    return [
+        *map(_inert, (job.id, job.tenant, job.user)),
+        *(job.gpus, job.submit_s, job.duration_s, outcome.first_start_s, outcome.end_s),
+        *(wait_s(outcome), outcome.restarts),
+    ]
 
 
 def _job_row(outcome: Outcome, never_ran: str | None) -> list[object]:
@@ -66,9 +87,7 @@ def _job_row(outcome: Outcome, never_ran: str | None) -> list[object]:
     start_range_s = [None if each is None else job.submit_s + each for each in outcome.wait_range_s or (None, None)]
     foretold_s = (*start_range_s, *(outcome.duration_range_s or (None, None)), outcome.predicted_duration_s)
     return [
-        *map(_inert, (job.id, job.tenant, job.user)),
-        *(job.gpus, job.submit_s, job.duration_s, outcome.first_start_s, outcome.end_s),
-        *(wait_s(outcome), outcome.restarts),
+        *outcome_cells(outcome),
         *(None if each is None else round(each) for each in foretold_s),
         *(outcome.last_duration_s, never_ran),
     ]

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE
-from gpuaas.simulator.scenario import Job, Scenario
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Quota
+from gpuaas.simulator.scenario import Job, Outcome, Replay, Scenario
 
 NO_SUCH_GPU = "no node that its tenant may use has its type of GPU"
 TOO_LARGE = "it needs more nodes, or larger ones, than its tenant may use"
@@ -28,6 +29,17 @@ def refusals(scenario: Scenario) -> dict[str, str]:
     }
 
 
+def account_for(jobs: Sequence[Job], played: Replay, refused: Mapping[str, str]) -> dict[str, str]:
+    """Gives the replay an outcome for each refused job too. Returns why each job that never ended did not."""
+    outcomes = {outcome.job.id: outcome for outcome in played.outcomes}
+    played.outcomes = [outcomes.get(job.id) or Outcome(job) for job in jobs]
+    return {each.job.id: refused.get(each.job.id, STRANDED) for each in played.outcomes if each.end_s is None}
+
+
+def is_over_limit(quota: Quota, gpu_type: str, gpus: int) -> bool:
+    return any(gpus * WHOLE > quota.limit_milli.get(key, math.inf) for key in (ANY, gpu_type, EACH_USER))
+
+
 def _cause(job: Job, books: Books, own: Counter[int], shared: Counter[int]) -> str | None:
     """`own` and `shared` count nodes by their GPUs of the job's type."""
     if not (largest := max([0, *own, *shared])):
@@ -36,8 +48,7 @@ def _cause(job: Job, books: Books, own: Counter[int], shared: Counter[int]) -> s
     own_nodes, shared_nodes = (sum(n for gpus, n in side.items() if gpus >= each_gpus) for side in (own, shared))
     if nodes > own_nodes + shared_nodes:
         return TOO_LARGE
-    limits = books.quotas[job.tenant].limit_milli
-    if any(nodes * each_gpus * WHOLE > limits.get(key, math.inf) for key in (ANY, job.gpu_type, EACH_USER)):
+    if is_over_limit(books.quotas[job.tenant], job.gpu_type, nodes * each_gpus):
         return OVER_LIMIT
     shared_milli = max(0, nodes - own_nodes) * each_gpus * WHOLE
     if shared_milli and not job.preemptible and shared_milli > books.ever_open_to_firm_milli(job.tenant, job.gpu_type):

@@ -18,6 +18,12 @@ def percent(share: float | None) -> str:
     return NO_FIGURE if share is None else f"{100 * share:.1f}%"
 
 
+def money(micros: int) -> str:
+    """In the currency of the prices, whichever that is."""
+    cents = (micros + 5_000) // 10_000
+    return f"{cents // 100:,}.{cents % 100:02}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -21,7 +21,10 @@ _DAY_SLOTS = DAY_S // _SLOT_S
 # How fast the recent past is forgotten, and how much each speed counts. Faster follows a burst sooner, and chases noise.
 _FADING = ((600, 0.5), (3600, 0.5))
 _WEIGHTS: Vector = np.array(
-    [sum(part * -math.expm1(-TICK_S / s) * math.exp(-n * TICK_S / s) for s, part in _FADING) for n in range(_RECENT_TICKS)]
+    [
+        sum(part * -math.expm1(-TICK_S / s) * math.exp(-n * TICK_S / s) for s, part in _FADING)
+        for n in range(_RECENT_TICKS)
+    ]
 )
 # The chance that is given to a daily or weekly pattern's coming again. Higher warms for it at a lower eagerness.
 _PATTERN_CHANCE = 0.4

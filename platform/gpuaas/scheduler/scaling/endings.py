@@ -18,7 +18,12 @@ _CONFIDENCE, _PART_OF_BOOT = 0.8, 0.8
 
 
 def served_by_ends(
-    snapshot: Snapshot, runs: Iterable[Run], needs: Sequence[Request], waits: Mapping[str, Wait], now: float, boot_s: float
+    snapshot: Snapshot,
+    runs: Iterable[Run],
+    needs: Sequence[Request],
+    waits: Mapping[str, Wait],
+    now: float,
+    boot_s: float,
 ) -> set[str]:
     """Those that can take the place of a run, or of one of themselves, in time. None counts on that for over a boot."""
     hopeful = [

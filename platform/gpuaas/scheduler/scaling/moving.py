@@ -69,7 +69,11 @@ class Moving:
                 taken.append((home, request))
         if own:
             self.berths.remove(own)
-        if len(taken) == len(requests) and self._saves(rental, {home for home, _ in taken}) and not self.warm.is_short():
+        if (
+            len(taken) == len(requests)
+            and self._saves(rental, {home for home, _ in taken})
+            and not self.warm.is_short()
+        ):
             return True
         for home, request in taken:
             home.unclaim(request)

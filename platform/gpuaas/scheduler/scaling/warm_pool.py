@@ -75,7 +75,8 @@ class WarmPool:
             gains = [
                 (worth / cost, -each.gpus, each.id, each)
                 for each in shop.listings[self.gpu_type]
-                if (worth := self._worth(Berth.whole(each))) > _ORDER_MARGIN * (cost := max(1, shop.cost_per_hour(each)))
+                if (worth := self._worth(Berth.whole(each)))
+                > _ORDER_MARGIN * (cost := max(1, shop.cost_per_hour(each)))
                 if shop.is_open(each)
             ]
             if not gains:

@@ -52,7 +52,9 @@ class _CloudWorld(World):
                 self.stirred_at = now
             self._follow_cloud(now)
             wake_at = self._settle(now)
-            then = min(wake_at, self._next_end_s(), self._next_in_cloud_s(), arrivals[-1].submit_s if arrivals else wake_at)
+            then = min(
+                wake_at, self._next_end_s(), self._next_in_cloud_s(), arrivals[-1].submit_s if arrivals else wake_at
+            )
             if then == math.inf or not (arrivals or self._is_unfinished(now)):
                 break
             now = int(then)
@@ -86,7 +88,9 @@ class _CloudWorld(World):
                 self.memory.note_boot(listing, now - rental.ordered_at)
                 self.rentals[name] = replace(rental, node=name, idle_since=now)
                 gpus, price = {listing.gpu_type: listing.gpus}, listing.micros_per_hour
-                self.nodes[name] = Node(name, gpus, micros_per_hour=price, rented=True, spot=listing.spot, zone=listing.zone)
+                self.nodes[name] = Node(
+                    name, gpus, micros_per_hour=price, rented=True, spot=listing.spot, zone=listing.zone
+                )
                 self.is_stale = True
 
     def _settle(self, now: int) -> float:

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gpuaas.scheduler.scaling.model import Listing
+from gpuaas.simulator.bounds import fleet_gpus
 from gpuaas.simulator.scenario import Replay, Scenario
+from gpuaas.simulator.wording import counted, span
 
 SPOT, ON_DEMAND = "spot", "on-demand"
 MINIMUM_BILL_S = 60
@@ -20,6 +22,14 @@ class CloudScenario:
     listings: Sequence[Listing]
     spot_capacity: Mapping[str, Steps] = field(default_factory=dict)  # by zone; the autoscaler never sees it
     notes: Sequence[str] = ()
+
+    @property
+    def headline(self) -> str:
+        jobs, owned_gpus = self.work.jobs, fleet_gpus(self.work.nodes)
+        return (
+            f"{counted(len(jobs), 'job')} over {span(jobs[-1].submit_s - jobs[0].submit_s)}, with "
+            f"{counted(len(self.listings), 'offer')} to rent from and {counted(owned_gpus, 'owned GPU')}"
+        )
 
 
 @dataclass(slots=True)
@@ -47,7 +57,7 @@ class CloudReplay:
     leases: list[Lease] = field(default_factory=list)
     refusals: int = 0
     moves: int = 0
-    forecasts: list[tuple[int, float]] = field(default_factory=list)  # the GPUs that were expected, and for when
+    forecasts: list[tuple[int, float]] = field(default_factory=list)  # from when, the GPUs expected a boot later
 
 
 def market_of(listing: Listing) -> str:
