@@ -7,8 +7,9 @@ from django.db.models import Q, QuerySet
 
 from gpuaas.common import clock
 from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired
-from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.protocol.workloads import FINAL
 from provisioning.checkpoints.queries import checkpointing
+from provisioning.clouds.queries import kept_files
 from provisioning.fleet.queries import nodes
 from provisioning.workloads.models import Rank, Workspace
 
@@ -36,7 +37,7 @@ def orders_for(node_id: str) -> Orders | None:
         assignments=list(map(_assignment, ranks)),
         erase=list(erase),
         heartbeat_ms=settings.HEARTBEAT_MS,
-        holds_files=_holds_files(node_id),
+        holds_files=bool(kept_files([node_id])),
         stores=EVENT_TYPES,
     )
     return Orders(desired, {rank.pk: rank for rank in ranks})
@@ -44,12 +45,6 @@ def orders_for(node_id: str) -> Orders | None:
 
 def unwanted_workspaces(node_id: str) -> QuerySet[Workspace]:
     return Workspace.objects.filter(Q(workload__state__in=FINAL) | Q(left_behind=True), node=node_id)
-
-
-def _holds_files(node_id: str) -> bool:
-    """A running job's files do not count: it ends with its node."""
-    wanted = Workspace.objects.filter(node=node_id, left_behind=False).exclude(workload__state__in=FINAL)
-    return wanted.filter(Q(workload__kind="instance") | Q(workload__state=State.STOPPED)).exists()
 
 
 def _assignment(rank: Rank) -> Assignment:

@@ -10,6 +10,7 @@ from gpuaas.protocol.node import CheckpointFailed, Erased, Exited, Output, Prepa
 from gpuaas.protocol.workloads import State
 from provisioning.agents.desired import unwanted_workspaces
 from provisioning.checkpoints import operations as checkpoints
+from provisioning.clouds.operations.interruptions import take_notice
 from provisioning.fleet import link
 from provisioning.workloads import logs, queries
 from provisioning.workloads.models import Booking, Rank
@@ -43,8 +44,6 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
 
 
 def _take_notice(node_id: str, notice: SpotNotice, age_ms: int) -> None:
-    from provisioning.clouds.operations.interruptions import take_notice
-
     take_notice(node_id, within_ms=None if notice.within_ms is None else max(0, notice.within_ms - age_ms))
 
 

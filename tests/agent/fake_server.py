@@ -10,6 +10,7 @@ from contextlib import suppress
 import uvicorn
 
 from gpuaas.protocol import node as protocol
+from tests.agent.fake_checkpoints import FakeCheckpoints
 from tests.agent.waits import wait_for
 
 TOKEN = "join-token"
@@ -26,7 +27,9 @@ class FakeServer:
         self.terminal_output = {}
         self.terminal_ends = {}
         self.files = {}
+        self.checkpoints = FakeCheckpoints(self)
         self.assignments = {}
+        self.image = "localhost/busybox:test"
         self.erase = []
         self.terms = {"holds_files": False, "stores": protocol.EVENT_TYPES}  # what an older server leaves out
         self.acknowledging = True
@@ -57,7 +60,7 @@ class FakeServer:
             "tenant_id": "acme",
             "want": "run",
             "grace_ms": 30_000,
-            "image": "localhost/busybox:test",
+            "image": self.image,
             "env": {},
             "gpu_uuids": [],
             "cpu_milli": 1000,
@@ -154,7 +157,11 @@ class FakeServer:
     async def _app(self, scope, receive, send):
         if scope["type"] == "websocket":
             return await self._converse(scope, receive, send)
-        status, body = self._answer(scope["path"], (await receive())["body"])
+        body = b""
+        while (piece := await receive()).get("more_body"):
+            body += piece["body"]
+        body += piece.get("body", b"")
+        status, body = self.checkpoints.answer(scope, body) or self._answer(scope["path"], body)
         await send({"type": "http.response.start", "status": status})
         return await send({"type": "http.response.body", "body": body})
 

@@ -96,18 +96,23 @@ def _s3_client(endpoint_url: str) -> "S3Client":
     import boto3
     from botocore.config import Config
 
-    session = boto3.Session(
-        settings.S3_ACCESS_KEY_ID or None, settings.S3_SECRET_ACCESS_KEY or None, region_name=settings.S3_REGION or None
-    )
+    keys = settings.S3_ACCESS_KEY_ID or None, settings.S3_SECRET_ACCESS_KEY or None
+    if any(keys) and not all(keys):
+        raise OSError("GPUAAS_S3_ACCESS_KEY_ID and GPUAAS_S3_SECRET_ACCESS_KEY go together: set both, or neither")
     config = Config(
         connect_timeout=5,
         read_timeout=20,
         retries={"mode": "standard", "total_max_attempts": 2},
         request_checksum_calculation="when_required",  # many compatible stores refuse boto3's default
         response_checksum_validation="when_required",
+        defaults_mode="standard",  # "auto", which the environment could ask for, consults the metadata address
     )
     with _as_os_errors():
-        return session.client("s3", endpoint_url=endpoint_url or None, config=config)
+        session = boto3.Session(*keys, region_name=settings.S3_REGION or None)
+        try:
+            return session.client("s3", endpoint_url=endpoint_url or None, config=config)
+        except ValueError:
+            raise OSError("GPUAAS_S3_ENDPOINT_URL must be an address such as https://s3.example.com") from None
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class Checkpointing(Message):
     overtime_ms: Millis  # how long past the grace period the last save may hold up `Exited`
     rank_index: int
     run_number: int
-    has_peers: bool  # then a rank that is done may have to run again, so it saves after any exit
+    has_peers: bool  # then a rank that is done may have to run again, so it also saves when it succeeds
 
 
 class Assignment(Message):

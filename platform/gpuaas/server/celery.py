@@ -28,6 +28,7 @@ _CALLING_OUTSIDE = (
     "provisioning.clouds.tasks.advance",
     "provisioning.clouds.tasks.read_account",
     "provisioning.clouds.tasks.reconcile",
+    "provisioning.checkpoints.tasks.delete_unwanted",
     "billing.cards.tasks.sweep",
     "gpuaas.common.tasks.send_mail",
 )

@@ -7,46 +7,85 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('tenants', '0005_finance_and_commitments'),
-        ('workloads', '0005_renting'),
+        ("tenants", "0005_finance_and_commitments"),
+        ("workloads", "0005_renting"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Checkpoint',
+            name="Checkpoint",
             fields=[
-                ('id', models.CharField(db_collation='C', default=functools.partial(gpuaas.common.ids.new_id, *('ckpt',), **{}), max_length=32, primary_key=True, serialize=False)),
-                ('rank_index', models.PositiveIntegerField()),
-                ('run_number', models.PositiveIntegerField()),
-                ('saved_at', models.DateTimeField(null=True)),
-                ('size_bytes', models.PositiveBigIntegerField(default=0)),
-                ('files', models.PositiveIntegerField(default=0)),
-                ('discarded', models.BooleanField(default=False)),
-                ('source', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='workloads.rank')),
-                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
-                ('workload', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='workloads.workload')),
+                (
+                    "id",
+                    models.CharField(
+                        db_collation="C",
+                        default=functools.partial(gpuaas.common.ids.new_id, *("ckpt",), **{}),
+                        max_length=32,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("rank_index", models.PositiveIntegerField()),
+                ("run_number", models.PositiveIntegerField()),
+                ("saved_at", models.DateTimeField(null=True)),
+                ("size_bytes", models.PositiveBigIntegerField(default=0)),
+                ("files", models.PositiveIntegerField(default=0)),
+                ("discarded", models.BooleanField(default=False)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="workloads.rank",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="tenants.tenant"
+                    ),
+                ),
+                (
+                    "workload",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="workloads.workload"
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
-            name='Part',
+            name="Part",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('index', models.PositiveIntegerField()),
-                ('size_bytes', models.PositiveIntegerField()),
-                ('sha256', models.CharField()),
-                ('checkpoint', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='parts', to='checkpoints.checkpoint')),
-                ('tenant', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("index", models.PositiveIntegerField()),
+                ("size_bytes", models.PositiveIntegerField()),
+                ("sha256", models.CharField()),
+                (
+                    "checkpoint",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="parts",
+                        to="checkpoints.checkpoint",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="tenants.tenant"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['index'],
-                'constraints': [models.UniqueConstraint(fields=('checkpoint', 'index'), name='part_once')],
+                "ordering": ["index"],
+                "constraints": [models.UniqueConstraint(fields=("checkpoint", "index"), name="part_once")],
             },
         ),
     ]

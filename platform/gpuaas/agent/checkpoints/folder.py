@@ -1,5 +1,6 @@
 """What is in a checkpoint folder at one moment."""
 
+import errno
 import fcntl
 import hashlib
 import os
@@ -79,7 +80,11 @@ def opened_folder(start: Path | int, path: Sequence[str] = ()) -> Iterator[int]:
 
 @contextmanager
 def opened_file(folder_fd: int, name: str) -> Iterator[int]:
-    fd = os.open(name, _FILE_FLAGS, dir_fd=folder_fd)
+    """A link that has taken the file's name counts as no file."""
+    try:
+        fd = os.open(name, _FILE_FLAGS, dir_fd=folder_fd)
+    except OSError as error:
+        raise (FileNotFoundError(name) if error.errno == errno.ELOOP else error) from None
     try:
         yield fd
     finally:

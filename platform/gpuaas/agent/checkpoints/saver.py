@@ -25,9 +25,7 @@ LOOK_TIMEOUT_S = 1  # the most that SIGTERM is held up
 SHORT_NOTICE_MS = 60_000  # with less, the save after the stop may come too late
 EXIT_MARGIN_MS = 5000  # before the machine goes, for `Exited` to get out and end the bill
 
-_MAY_BE_TORN = (
-    "A signal ended the job, and it may have been writing. To have a last save, exit with code 0 in the grace period."
-)
+_MAY_BE_TORN = "The job may have ended in mid-write. To have a last save, exit with code 0 in the grace period."
 
 
 class Saver:
@@ -89,10 +87,10 @@ class Saver:
         """After the rank's end. False if it may have left the folder half written."""
         self._over.set()
         status = self._folder.status()
-        chose_its_end = status is not None and status.exit_code is not None and status.exit_code < 128
+        ended_well = status is not None and status.exit_code == 0
         present = await self._fingerprint()
-        whole = chose_its_end or bool(present and present in (self._before_stop, self._saved))
-        if self.ready_for_stop or kill_at_ms is not None or (self.terms.has_peers and chose_its_end):
+        whole = ended_well or bool(present and present in (self._before_stop, self._saved))
+        if self.ready_for_stop or kill_at_ms is not None or (self.terms.has_peers and ended_well):
             self.give_up_in(max(0, (kill_at_ms or 0) - clock.uptime_ms()) + self.terms.overtime_ms)
             saving = asyncio.ensure_future(self._save_last(periodic, whole))
             await first_of(saving, self._out_of_time.wait())

@@ -1,5 +1,6 @@
 """Turns the parts of a tar archive into a folder. It trusts nothing in the archive, which another node made."""
 
+import errno
 import io
 import os
 import shutil
@@ -10,6 +11,8 @@ from typing import Any
 
 from gpuaas.agent.checkpoints.folder import MAX_DEPTH, MAX_ENTRIES, opened_folder
 from gpuaas.agent.errors import AgentError
+
+_BAD_NAME = {errno.EEXIST, errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG}  # any other failure is the node's own
 
 
 class Damaged(AgentError):
@@ -46,7 +49,9 @@ def unpack(parts: Iterator[bytes], root: Path) -> None:
             for path, modified_s in folders:
                 with opened_folder(root_fd, path) as fd:
                     os.utime(fd, (modified_s, modified_s))
-    except (tarfile.TarError, FileExistsError, FileNotFoundError, NotADirectoryError, ValueError, OverflowError):
+    except (tarfile.TarError, OSError, ValueError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno not in _BAD_NAME:
+            raise
         raise Damaged("Its archive is malformed.") from None
 
 

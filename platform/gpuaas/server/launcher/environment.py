@@ -9,7 +9,13 @@ from gpuaas.server.launcher.data_folder import DataFolder, Mode
 from gpuaas.server.launcher.private_files import write_private
 
 _PUBLISHED = "settings.json"
-_KEYS = ("GPUAAS_SECRET_KEY", "GPUAAS_ENCRYPTION_KEY", "GPUAAS_STRIPE_SECRET_KEY", "GPUAAS_STRIPE_WEBHOOK_SECRET")
+_KEYS = (
+    "GPUAAS_SECRET_KEY",
+    "GPUAAS_ENCRYPTION_KEY",
+    "GPUAAS_STRIPE_SECRET_KEY",
+    "GPUAAS_STRIPE_WEBHOOK_SECRET",
+    "GPUAAS_S3_SECRET_ACCESS_KEY",
+)
 
 
 def server_environment(folder: DataFolder, credentials: Credentials, settings: Mapping[str, str]) -> dict[str, str]:
