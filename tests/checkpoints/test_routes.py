@@ -34,7 +34,8 @@ class Sender:
         return self.call("PUT", f"/{checkpoint}", claim.model_dump_json())
 
     def save(self, *parts):
-        assert self.commit(checkpoint := self.draft(*parts), *parts).status_code == 204
+        checkpoint = self.draft(*parts)
+        assert self.commit(checkpoint, *parts).status_code == 204
         return checkpoint
 
     def restorable(self):

@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import stat
+from datetime import datetime, timedelta
 
 import httpx
 import psutil
 import pytest
 
+from gpuaas.protocol.demo_cloud import BOOT_S
+from gpuaas.server.demo import cast
 from tests.rigs.processes import family, survivors
 from tests.rigs.stack import Stack
 
@@ -102,6 +105,30 @@ def test_a_killed_worker_is_restarted_and_leaves_no_pool(stack):
 def test_a_killed_store_is_restarted(stack, api, store):
     stack.kill(store)
     assert stack.wait_for(lambda: api.get("balance").status_code == 200, "the API to answer")
+
+
+def test_the_simulated_cloud_boots_real_agents_and_takes_spot_back(stack, api):
+    """The job is left running, for the next test's Ctrl-C."""
+    operator = stack.client(stack.demo["operator_key"])
+    spec = {"kind": "job", "offer": cast.RENTED_CARD.id, "resumable": True, "command": cast.program("train")}
+    path = "workloads/" + api.post("workloads", json=spec).raise_for_status().json()["id"]
+
+    def log_with(text):
+        return stack.wait_for(lambda: text in (log := api.get(f"{path}/logs").text) and log, f"'{text}' in the log")
+
+    def rentals():
+        return operator.get("operator/rentals").json()["results"]
+
+    log_with("loss")
+    [rental] = [each for each in rentals() if each["for_tenant"]]
+    waited = datetime.fromisoformat(rental["joined_at"]) - datetime.fromisoformat(rental["ordered_at"])
+    assert (rental["market"], rental["simulated"], waited >= timedelta(seconds=BOOT_S)) == ("spot", True, True)
+    [agent] = [each for each in psutil.Process(stack.pid("cloud")).children() if rental["id"] in str(each.cmdline())]
+
+    operator.post(f"operator/rentals/{rental['id']}/interrupt").raise_for_status()
+    assert log_with("Resuming after step").count("Training on the CPU") == 1
+    stack.wait_for(lambda: any(each["id"] == rental["id"] and each["ended_at"] for each in rentals()), "its end")
+    assert (survivors([agent]), api.get(path).json()["preemptions"]) == ([], 1)
 
 
 def test_ctrl_c_leaves_nothing_and_the_next_start_keeps_the_data(stack, api):

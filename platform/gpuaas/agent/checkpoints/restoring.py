@@ -26,7 +26,7 @@ RETRY_S = 2
 async def to_restore(root: Path, terms: Checkpointing, origin: Origin | None, remote: Remote) -> list[Manifest] | None:
     """Newest first, and empty if the rank starts from nothing. None if the folder on this node is the best there is."""
     saved = await _patiently(remote.restorable) if terms.run_number > 1 else []
-    if root.is_symlink() or not root.is_dir() or origin is None or origin.rank_index != terms.rank_index:
+    if origin is None or origin.rank_index != terms.rank_index or not _is_folder(root):
         return saved
     return None if not saved or (origin.whole and origin.run_number >= saved[0].run_number) else saved
 
@@ -76,6 +76,10 @@ async def _patiently(call: Callable[[], T]) -> T:
         except Unavailable as error:
             logger.warning("A checkpoint is not restored yet. %s", error)
             await asyncio.sleep(RETRY_S)
+
+
+def _is_folder(root: Path) -> bool:
+    return root.is_dir() and not root.is_symlink()
 
 
 def _empty(root: Path) -> None:

@@ -134,9 +134,10 @@ class Saver:
     async def _attempt(self, saving: Awaitable[None]) -> None:
         """No failure to save may end the agent or the rank. The owner hears of the first in a row."""
         try:
-            return await saving
+            await saving
+            return
         except NotWanted:
-            return None
+            return
         except AgentError as error:
             problem = str(error)
         except Exception as error:

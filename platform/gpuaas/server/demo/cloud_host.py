@@ -21,6 +21,7 @@ from gpuaas.server.launcher.lineage import signal_on_parent_death
 
 _STOP_ALL = signal.SIGUSR1  # unlike SIGTERM, it stops an agent's workloads too
 _LOOK_EVERY_S = 0.5
+_RESTART_AFTER_S = 2
 _LISTED_FOR_S = 3600  # after its end, as a real cloud would
 
 
@@ -67,7 +68,7 @@ class Host:
                     shutil.rmtree(slot.folder, ignore_errors=True)
             elif slot.has("ending"):
                 self._end(slot)
-            elif slot not in self._agents and slot.age_s("build.json") >= BOOT_S:
+            elif slot.age_s("build.json") >= BOOT_S and self._lacks_agent(slot):
                 self._agents[slot] = self._boot(slot)
 
     def pause(self) -> None:
@@ -77,6 +78,11 @@ class Host:
         for agent in self._agents.values():
             agent.wait()
 
+    def _lacks_agent(self, slot: Slot) -> bool:
+        """One that has failed is started again after a pause, as a node's service would do."""
+        agent = self._agents.get(slot)
+        return agent is None or bool(agent.poll() and slot.age_s("console.log") >= _RESTART_AFTER_S)
+
     def _boot(self, slot: Slot) -> subprocess.Popen[bytes]:
         build, name = slot.build(), slot.folder.name
         argv = [sys.executable, "-P", "-m", "gpuaas.agent", f"--state-dir={slot.folder / 'disk'}", f"--name={name}"]
@@ -84,6 +90,7 @@ class Host:
         argv += [f"--shutdown-command=touch {shlex.quote(str(slot.folder / 'ending'))}"]
         argv += [f"--spot-notices={self._metadata_url}/{name}"] if build.spot else []
         with (slot.folder / "console.log").open("ab") as console:
+            os.utime(console.name)
             env, dies_with_us = {**os.environ, "GPUAAS_JOIN_TOKEN": build.join_token}, signal_on_parent_death(_STOP_ALL)
             return subprocess.Popen(argv, env=env, stdout=console, stderr=console, preexec_fn=dies_with_us)
 

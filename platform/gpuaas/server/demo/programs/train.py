@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import random
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 FEATURES = 16
 RATE = 0.002
-CHECKPOINT = Path("checkpoint.txt")
+CHECKPOINT = Path(os.environ.get("GPUAAS_CHECKPOINT_DIR", "."), "checkpoint.txt")
 
 
 def main() -> None:
@@ -24,8 +25,8 @@ def main() -> None:
         batch = random.randint(240, 280)
         loss = sum(learn_one(weights, truth) for _ in range(batch)) / batch
         time.sleep(1)
-        CHECKPOINT.with_suffix(".new").write_text(" ".join(map(str, [step, *weights])))
-        CHECKPOINT.with_suffix(".new").replace(CHECKPOINT)
+        CHECKPOINT.with_suffix(".tmp").write_text(" ".join(map(str, [step, *weights])))
+        CHECKPOINT.with_suffix(".tmp").replace(CHECKPOINT)
         sys.stdout.write(
             f"step {step:5}  loss {loss:.4f}\ngpuaas: {batch / (time.monotonic() - began):.1f} samples/s\n"
         )
