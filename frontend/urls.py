@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from frontend.accounts.urls import urlpatterns as account_patterns
 from frontend.pages import audit, deploy, home, keys, members, overview, queue, reference, usage, workloads
-from frontend.pages.operator import catalog, fleet, settings, tenant_accounts
+from frontend.pages.operator import catalog, clouds, fleet, settings, tenant_accounts
 
 urlpatterns = [
     *account_patterns,
@@ -24,6 +24,10 @@ urlpatterns = [
     path("t/<id:slug>/audit", audit.audit_log, name="audit"),
     path("operator/fleet", fleet.fleet, name="operator_fleet"),
     path("operator/fleet/<id:node_id>", fleet.node, name="operator_node"),
+    path("operator/clouds", clouds.overview, name="operator_clouds"),
+    path("operator/clouds/accounts", clouds.accounts, name="operator_cloud_accounts"),
+    path("operator/clouds/machines", clouds.machine_types, name="operator_machine_types"),
+    path("operator/clouds/rentals", clouds.rentals, name="operator_rentals"),
     path("operator/workloads", workloads.all_workloads, name="operator_workloads"),
     path("operator/queue", queue.whole_queue, name="operator_queue"),
     path("operator/tenants", tenant_accounts.tenants, name="operator_tenants"),

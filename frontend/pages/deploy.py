@@ -8,6 +8,7 @@ from gpuaas.protocol.catalog import Offer
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog.models import Template
 from provisioning.catalog.queries import published_offers, templates
+from provisioning.checkpoints.queries import DEFAULT_EVERY_S
 from provisioning.fleet.queries import pools
 from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads.queries import workloads
@@ -43,6 +44,8 @@ def deploy(request: HttpRequest, actor: Actor) -> Page:
         "usual_cost_centre": last_labels.get(COST_CENTRE_LABEL),
         "requires_cost_centre": customer_of(actor.tenant).requires_cost_centre,
         "pools": pools(),
+        "can_rent": any(each.rentable for each in offers),
+        "usual_checkpoint_s": DEFAULT_EVERY_S,
         "discounts_percent": sorted({pool.preemptible_discount_percent for pool in pools()}),
     }
     return Page("tenant/deploy.html", context)

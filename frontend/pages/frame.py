@@ -29,6 +29,7 @@ _TENANT_LINKS = [
 ]
 _OPERATOR_LINKS = [
     ("Fleet", "fleet", "operator_fleet"),
+    ("Clouds", "cloud", "operator_clouds"),
     ("All workloads", "workloads", "operator_workloads"),
     ("Full queue", "queue", "operator_queue"),
     ("Tenants", "tenants", "operator_tenants"),

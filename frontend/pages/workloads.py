@@ -9,6 +9,7 @@ from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
 from provisioning.catalog.queries import published_offers
+from provisioning.checkpoints.queries import saved
 from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
@@ -69,6 +70,8 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
         "total_micros_per_hour": row.price_micros_per_hour * row.gpus * row.nodes,
         "today": _on_todays_terms(row),
         "discount_percent": row.preemptible and row.pool.preemptible_discount_percent,
+        "keeps_checkpoints": row.resumable or row.checkpoint_every_s,
+        "checkpoint": saved(row.pk).first(),
         "has_ended": row.state in FINAL,
         "controls": Scope.WORKLOADS_WRITE in actor.scopes and queries.may_control(row, actor),
         "events": queries.events(row).reverse()[:_MOST_SHOWN],

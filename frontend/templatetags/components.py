@@ -7,13 +7,14 @@ from django.utils.safestring import SafeString
 
 register = template.Library()
 
+_COMING = {"ordered", "launching", "booting", "checking"}
 _TONES = {
-    "good": {"running", "ready", "published", "active", "succeeded", "paid", "closed"},
-    "accent": {"provisioning", "starting", "proposed", "open", "closing", "scheduled"},
-    "warn": {"queued", "stopping", "cordoned", "draining"},
+    "good": {"running", "ready", "published", "active", "succeeded", "paid", "closed", "serving"},
+    "accent": {"provisioning", "starting", "proposed", "open", "closing", "scheduled", *_COMING},
+    "warn": {"queued", "stopping", "cordoned", "draining", "terminating"},
     "bad": {"failed", "lost", "overdue"},
 }
-_PASSING = {"queued", "provisioning", "starting", "stopping", "draining", "closing"}
+_PASSING = {"queued", "provisioning", "starting", "stopping", "draining", "closing", "terminating", *_COMING}
 
 
 def _draw(name: str, /, **values: object) -> SafeString:

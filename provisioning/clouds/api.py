@@ -84,8 +84,14 @@ def interrupt_rental(actor: Actor, rental_id: str) -> wire.Rental:
 
 @route("GET operator/cloud-report", Scope.OPERATOR_READ, wire.Report)
 def get_report(actor: Actor, query: wire.ReportOptions) -> wire.Report:
-    """Read the forecast against demand, the cloud's cost against revenue, and the saving from spot."""
+    """Read the cloud's cost against revenue, and the saving from spot."""
     return reports.report(named(pools(), "pool", query.pool).pk, query.days)
+
+
+@route("GET operator/cloud-demand", Scope.OPERATOR_READ, wire.Demand)
+def get_demand(actor: Actor, query: wire.DemandOptions) -> wire.Demand:
+    """Read the forecast against demand."""
+    return reports.demand(named(pools(), "pool", query.pool).pk, query.span)
 
 
 @route("GET operator/pools/{pool_id}/scaling", Scope.OPERATOR_READ, wire.Scaling)
@@ -109,5 +115,5 @@ def list_alerts(actor: Actor) -> QuerySet[Alert]:
 
 @route("DELETE operator/cloud-alerts/{alert_id}", Scope.OPERATOR_WRITE)
 def dismiss_alert(actor: Actor, alert_id: str) -> None:
-    """Dismiss an alert. It comes back if its cause does."""
+    """Dismiss an alert. It comes back if its cause is there an hour later, or after a change of settings."""
     alerts.dismiss(alert_id)

@@ -11,6 +11,7 @@ from gpuaas.common import clock
 from gpuaas.scheduler.scaling import model as pure
 from provisioning.clouds import queries
 from provisioning.clouds.models import Listing, Rental, RentalState, Scaling
+from provisioning.workloads.models import Workload
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 # A tenant may waste this many rentals in a day. Then it waits after the last, twice as long each time.
@@ -25,6 +26,10 @@ class View:
     listings: dict[str, Listing]  # also those that rest, or cost more than the cap
     rentals: dict[str, Rental]
     paused_until: dict[str, datetime]  # by tenant id
+    month_left_micros: float
+
+    def could_hold(self, workload: Workload) -> list[Listing]:
+        return [each for each in self.listings.values() if each.could_hold(workload.shape, spot=workload.preemptible)]
 
 
 def read_market(scaling: Scaling, waiting_tenants: Collection[str]) -> View:
@@ -45,7 +50,7 @@ def read_market(scaling: Scaling, waiting_tenants: Collection[str]) -> View:
     paused = _pauses(waiting_tenants)
     allowances = _allowances(waiting_tenants) | dict.fromkeys(paused, 0)
     left = max(0, scaling.max_nodes - len(rentals)), max(0, min(month_left, hour_cap) - hourly)
-    return View(pure.Market(offered, live, *left, allowances), listings, rentals, paused)
+    return View(pure.Market(offered, live, *left, allowances), listings, rentals, paused, month_left)
 
 
 def is_too_dear(listing: Listing, scaling: Scaling) -> bool:

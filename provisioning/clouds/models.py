@@ -189,7 +189,7 @@ class DemandSample(models.Model):
 
 
 class Alert(models.Model):
-    """Something that the operator should see to. It goes when it is dismissed, and comes back if it happens again."""
+    """Something that the operator should see to. Dismissed, it comes back if its cause outlasts a lull."""
 
     id = id_field("alr")
     key = models.CharField(unique=True)
@@ -197,3 +197,4 @@ class Alert(models.Model):
     text = models.CharField()
     first_at = models.DateTimeField(default=clock.now)
     last_at = models.DateTimeField(default=clock.now)
+    dismissed_at = models.DateTimeField(null=True)

@@ -7,7 +7,7 @@ from gpuaas.scheduler.decisions import Cause, Wait
 from gpuaas.scheduler.scaling.model import Hindrance
 from provisioning.clouds.market import View, is_too_dear
 from provisioning.clouds.models import Rental, Scaling
-from provisioning.clouds.operations.alerts import alert
+from provisioning.clouds.operations.caps import alert_about_caps
 from provisioning.scheduling.snapshots import Scene
 from provisioning.workloads.models import Workload
 
@@ -25,6 +25,7 @@ class Progress:
     text: str
     rental_id: str | None = None  # the one that it waits for
     start_range_s: tuple[float, float] | None = None
+    step: str | None = None  # of that rental
 
 
 def of_waits(
@@ -37,7 +38,7 @@ def of_waits(
 ) -> dict[str, Progress]:
     found = {each: _renting(scene.waiting[each], rental, scene.now_s) for each, rental in awaited.items()}
     unoffered: dict[object, Hindrance | None] = {}
-    capped = 0
+    capped = []
     for each, wait in waits.items():
         if each in found or wait.cause not in LACKS_A_NODE:
             continue
@@ -46,9 +47,8 @@ def of_waits(
             unoffered[kind] = _why_unoffered(workload, view, scaling)
         if hindrance := hindered.get(each) or unoffered[kind]:
             found[each] = Progress(_hindered(workload, hindrance, view))
-            capped += hindrance == Hindrance.CAP
-    if capped:
-        alert("cap", scene.pool_id, f"A cap on renting in the pool {scene.pool_id} keeps {capped} workload(s) waiting.")
+            capped += [workload] if hindrance == Hindrance.CAP else []
+    alert_about_caps(capped, view, scaling)
     return found
 
 
@@ -58,19 +58,20 @@ def _renting(workload: Workload, rental: Rental, now_s: float) -> Progress:
     boot_s, ordered_s = rental.listing.boot_s, rental.ordered_at.timestamp()
     low_s, high_s = (ordered_s + part * boot_s for part in BOOT_RANGE)
     range_s = (low_s, high_s if now_s < high_s else rental.join_by.timestamp())
+    step = "requesting" if rental.launched_at is None else "booting"
     if told.get("rental") == rental.pk:
-        return Progress(told["renting"], rental.pk, range_s)
-    nodes = "a node" if workload.nodes == 1 else "nodes"
+        return Progress(told["renting"], rental.pk, range_s, step)
+    node = "simulated node" if rental.account.provider == "demo" else "node"
+    nodes = f"a {node}" if workload.nodes == 1 else f"{node}s"
     text = f"Renting {nodes}: {rental.machine_type}, {rental.market}, in {rental.zone}. Booting is not billed."
     if failed := Rental.objects.filter(pk=told.get("rental"), joined_at=None).exclude(released_at=None).first():
         text = f"The {failed.machine_type} in {failed.zone} could not be had. {text}"
-    return Progress(text, rental.pk, range_s)
+    return Progress(text, rental.pk, range_s, step)
 
 
 def _why_unoffered(workload: Workload, view: View, scaling: Scaling) -> Hindrance | None:
     """For work that the autoscaler was offered nothing for."""
-    fitting = [each for each in view.listings.values() if each.could_hold(workload.shape, spot=workload.preemptible)]
-    offered = {each.id for each in view.market.listings}
+    fitting, offered = view.could_hold(workload), {each.id for each in view.market.listings}
     if not fitting or any(each.pk in offered for each in fitting):
         return None
     return Hindrance.CAP if all(is_too_dear(each, scaling) for each in fitting) else Hindrance.SOLD_OUT

@@ -23,7 +23,7 @@ def accounts() -> QuerySet[Account]:
 
 
 def alerts() -> QuerySet[Alert]:
-    return Alert.objects.all()
+    return Alert.objects.filter(dismissed_at=None)
 
 
 def listings(wanted: wire.ListingFilter | None = None) -> QuerySet[Listing]:

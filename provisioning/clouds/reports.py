@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from django.db.models import Count, Q, Sum
 
@@ -15,6 +15,7 @@ from provisioning.clouds.models import Account, DemandSample, Rental
 from provisioning.workloads.models import Rank
 
 _MOST_POINTS = 700
+_SPANS = {"hour": timedelta(hours=1), "day": months.DAY, "week": 7 * months.DAY, "month": 30 * months.DAY}
 
 
 def report(pool_id: str, days: int) -> wire.Report:
@@ -25,7 +26,7 @@ def report(pool_id: str, days: int) -> wire.Report:
     cost: Counter[date] = Counter()
     saving: Counter[date] = Counter()
     for rental in rentals.defer("request"):
-        for day in dates:
+        for day in (each for each in dates if _was_rented_on(rental, each)):
             start, end = months.midnight(day), min(now, months.midnight(day + months.DAY))
             cost[day] += rental.cost_micros(end) - rental.cost_micros(start)
             cheaper = rental.on_demand_micros_per_hour - rental.micros_per_hour
@@ -37,13 +38,20 @@ def report(pool_id: str, days: int) -> wire.Report:
     ]
     return wire.Report(
         pool=pool_id,
-        demand=_demand(pool_id, since),
         days=by_day,
         cost_micros=sum(each.cost_micros for each in by_day),
         revenue_micros=sum(each.revenue_micros for each in by_day),
         spot_saving_micros=sum(each.spot_saving_micros for each in by_day),
-        simulated=Account.objects.filter(pool=pool_id, provider="demo").exists(),
+        simulated=_is_simulated(pool_id),
     )
+
+
+def _was_rented_on(rental: Rental, day: date) -> bool:
+    return rental.ordered_at.date() <= day and (rental.ended_at is None or day <= rental.ended_at.date())
+
+
+def _is_simulated(pool_id: str) -> bool:
+    return Account.objects.filter(pool=pool_id, provider="demo").exists()
 
 
 def _revenue(pool_id: str, since: datetime) -> Counter[date]:
@@ -62,12 +70,13 @@ def _revenue(pool_id: str, since: datetime) -> Counter[date]:
     return revenue
 
 
-def _demand(pool_id: str, since: datetime) -> list[wire.DemandPoint]:
-    samples = list(DemandSample.objects.filter(pool=pool_id, at__gte=since).order_by("at"))
-    foretold = sorted((each.forecast_for, each.forecast_gpus) for each in samples)
+def demand(pool_id: str, span: str) -> wire.Demand:
+    rows = DemandSample.objects.filter(pool=pool_id, at__gte=clock.now() - _SPANS[span]).order_by("at")
+    samples = list(rows.values())
+    foretold = sorted((each["forecast_for"], each["forecast_gpus"]) for each in samples)
     points = []
-    for each in samples[:: len(samples) // _MOST_POINTS + 1]:
-        latest = bisect_right(foretold, each.at, key=lambda found: found[0])
+    for each in samples[:: -(len(samples) // _MOST_POINTS + 1)]:  # from the end, so that the newest is among them
+        latest = bisect_right(foretold, each["at"], key=lambda found: found[0])
         forecast_gpus = foretold[latest - 1][1] if latest else None
-        points.append(wire.DemandPoint.model_validate({**vars(each), "forecast_gpus": forecast_gpus}))
-    return points
+        points.append(wire.DemandPoint.model_validate({**each, "forecast_gpus": forecast_gpus}))
+    return wire.Demand(pool=pool_id, points=points[::-1], simulated=_is_simulated(pool_id))

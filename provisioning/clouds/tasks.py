@@ -8,7 +8,7 @@ from provisioning.clouds.models import DemandSample
 from provisioning.clouds.operations import calls, listings, reconciling, tending
 from tenants.access import all_tenants
 
-_SAMPLES_KEPT = timedelta(days=92)
+_SAMPLES_KEPT = timedelta(days=31)
 
 
 @shared_task

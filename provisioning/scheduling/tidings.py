@@ -28,7 +28,7 @@ def news(scene: Scene, waits: Mapping[str, Wait], renting: Mapping[str, Progress
     for each, wait in waits.items():
         stored = stored_form(wait)
         if found := renting.get(each):
-            stored |= {"renting": found.text, "rental": found.rental_id}
+            stored |= {"renting": found.text, "rental": found.rental_id, "step": found.step}
         if stored != scene.waiting[each].wait:
             changed[each]["wait"] = stored
     return changed

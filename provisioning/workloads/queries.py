@@ -73,6 +73,7 @@ def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
                 "gpu_type": workload.gpu_type_id,
                 "pool": workload.pool_id,
                 "reason": explain_wait(workload, positions.get(workload.pk)) if workload.wait else workload.reason,
+                "provisioning_step": (workload.wait or {}).get("step"),
                 "expected_start": expected_start(workload),
                 "expected_end": expected_end(workload),
                 "cost_micros": cost[workload.pk].micros,

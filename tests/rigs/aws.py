@@ -3,7 +3,7 @@
 pytest_plugins = ["tests.rigs.aws"]
 
 def test_something(cloud, aws):
-    cloud.operator.post("operator/clouds/accounts", **ACCOUNT)
+    cloud.operator.post("operator/clouds", **ACCOUNT)
     aws.fail("RunInstances", "InsufficientInstanceCapacity", zone="us-east-1a")
     aws.time_out("RunInstances", "after")
     aws.ec2.stale_listings = True
@@ -52,7 +52,7 @@ class AwsRig:
         self.denied = set()  # IAM's names, such as "ec2:CreateTags"
         self.parameters = {_AMI_PARAMETER: aws_ec2.AMI}
         self.external_id = None  # that roles insist on
-        self._troubles, self._delayed = [], []
+        self._troubles, self._delayed, self._by_number = [], [], {}
         self._lock = threading.RLock()
         self.ec2.backend(REGION)  # now, and not while the SDK waits for its first answer
         self._endpoint = Endpoint(self._receive)
@@ -88,6 +88,10 @@ class AwsRig:
         The action "*" is any. A launch can be singled out by `zone`, `machine_type` and `spot`.
         """
         self._troubles.append(_Trouble(action, where, times, answer))
+
+    def intercept_call(self, number, answer):
+        """Of the calls to come, counted from 0, whatever its action is, and even a dry run."""
+        self._by_number[len(self.calls) + number] = _Trouble("*", {}, 1, answer)
 
     def fail(self, action, code, *, times=inf, message="Refused by the rig.", **where):
         """As on AWS, a launch that has already made its machine is not refused for capacity or quota."""
@@ -138,8 +142,9 @@ class AwsRig:
 
     def _receive(self, call):
         with self._lock:
+            striking = (each for each in self._troubles if self._strikes(each, call))
+            trouble = self._by_number.pop(len(self.calls), None) or next(striking, None)
             self.calls.append(call)
-            trouble = next((each for each in self._troubles if self._strikes(each, call)), None)
             if trouble:
                 trouble.times -= 1
         return trouble.answer(call, lambda: self._answer(call)) if trouble else self._answer(call)

@@ -10,17 +10,22 @@ L4 = "NVIDIA L4"
 L4_PRICE = 1_000_000
 
 
+def run_here(task, argument):
+    task(argument)
+
+
 class Renting:
     def __init__(self, cloud, aws, **scaling):
         self.cloud, self.aws, self.operator = cloud, aws, cloud.operator
         self.nodes = {}  # by machine id
+        self.run = run_here  # each task that calls the cloud
         self.operator.post("operator/clouds", **ACCOUNT)
         self.read_prices()
         self.operator.patch("operator/offers/l4", price_micros_per_hour=L4_PRICE, published=True)
         self.scale(**{"mode": "reactive", **scaling})
 
     def read_prices(self):
-        tasks.read_account("aws")
+        self.run(tasks.read_account, "aws")
 
     def scale(self, **settings):
         return self.operator.patch("operator/pools/default/scaling", **settings)
@@ -32,8 +37,8 @@ class Renting:
             self.cloud.settle()
             tasks.sweep()
             for rental_id in list(queries.rentals_due().values_list("pk", flat=True)):
-                tasks.advance(rental_id)
-            tasks.reconcile("aws")
+                self.run(tasks.advance, rental_id)
+            self.run(tasks.reconcile, "aws")
             self.cloud.settle()
 
     def join(self, machine, **changes):

@@ -1,6 +1,6 @@
 """Lays out a stacked bar chart of amounts. The server draws it, so that a refresh keeps it current."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from math import ceil
 
@@ -24,6 +24,8 @@ class Piece:
     micros: int
     base_percent: float
     height_percent: float
+    left_percent: float = 0
+    width_percent: float = 100
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,19 @@ class BarChart:
     series: list[Series]
     bars: list[Bar]
     axis_micros: list[int]
+    side_by_side: bool
 
 
-def bar_chart(steps: list[date], step: str, series: list[Series]) -> BarChart:
+def bar_chart(steps: list[date], step: str, series: list[Series], *, side_by_side: bool = False) -> BarChart:
+    """`side_by_side` is for amounts that are compared, and do not add up."""
+    height, arrange = (max, _line_up) if side_by_side else (sum, _stack)
     columns = list(zip(*(each.step_micros for each in series), strict=True))
-    top, every = _axis_top(max(map(sum, columns), default=0)), ceil(len(steps) / _MOST_MARKS)
+    top, every = _axis_top(max(map(height, columns), default=0)), ceil(len(steps) / _MOST_MARKS)
     bars = []
     for index, (day, amounts) in enumerate(zip(steps, columns, strict=False)):
         label = f"{day:%b} {day.day}" if step == "day" else f"{day:%b %Y}"
-        bars.append(Bar(label, label if index % every == every // 2 else "", amounts, _stack(series, amounts, top)))
-    return BarChart(series, bars, [top, top // 2, 0])
+        bars.append(Bar(label, label if index % every == every // 2 else "", amounts, arrange(series, amounts, top)))
+    return BarChart(series, bars, [top, top // 2, 0], side_by_side)
 
 
 def _stack(series: list[Series], amounts: tuple[int, ...], top: int) -> list[Piece]:
@@ -63,6 +68,15 @@ def _stack(series: list[Series], amounts: tuple[int, ...], top: int) -> list[Pie
             pieces.append(Piece(each.name, each.hue, micros, round(base, 2), round(micros * scale, 2)))
             base += micros * scale
     return pieces
+
+
+def _line_up(series: list[Series], amounts: tuple[int, ...], top: int) -> list[Piece]:
+    width = 100 // len(series)
+    return [
+        replace(piece, left_percent=index * width, width_percent=width)
+        for index, (each, micros) in enumerate(zip(series, amounts, strict=True))
+        for piece in _stack([each], (micros,), top)
+    ]
 
 
 def _axis_top(micros: int) -> int:

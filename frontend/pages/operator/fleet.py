@@ -6,10 +6,11 @@ from frontend.pages.listing import listing
 from frontend.pages.operator.fleet_map import FleetMap
 from gpuaas.common.errors import find
 from gpuaas.protocol.tenants import Scope
-from gpuaas.protocol.workloads import State, WorkloadFilter
+from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler.policy import Policy
 from provisioning.catalog.models import OfferState
 from provisioning.catalog.queries import offers
+from provisioning.clouds.queries import alerts
 from provisioning.fleet import queries
 from provisioning.fleet.models import Node, Pool
 from provisioning.workloads.queries import workloads
@@ -27,7 +28,8 @@ def fleet(request: HttpRequest, actor: Actor) -> Page:
         "new_pool": Pool(),
         "usual_policy": Policy(),
         "tenants": Tenant.objects.order_by("name"),
-        "queued": workloads(WorkloadFilter(state=State.QUEUED)).count(),
+        "queued": workloads().filter(state__in=WAITING).count(),
+        "cloud_alerts": alerts().count(),
         "proposed": offers().filter(state=OfferState.PROPOSED).count(),
         "burn_micros_per_hour": total_burn_micros_per_hour(),
     }

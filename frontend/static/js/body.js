@@ -30,6 +30,7 @@ const READERS = {
   text: (text) => text,
   integer: (text) => scaled(text, 0),
   integers: (text) => text.split(/[\s,%]+/).filter(Boolean).map((each) => scaled(each, 0)),
+  words: (text) => text.split(/[\s,]+/).filter(Boolean),
   decimal: (text) => scaled(text, 3) / 1000,
   percent: (text) => scaled(text, 4) / 10_000,
   milli: (text) => scaled(text, 3),
@@ -43,6 +44,16 @@ const READERS = {
   command: toWords,
   variables,
 };
+
+/** A control named "aws.regions" is a field of the object `aws`. */
+function nested(flat) {
+  const body = {};
+  for (const [name, value] of Object.entries(flat)) {
+    const [outer, inner] = name.split(".");
+    body[outer] = inner ? { ...body[outer], [inner]: value } : value;
+  }
+  return body;
+}
 
 /**
  * An empty control is left out, so that the API's default holds, unless it had a value that is being cleared.
@@ -71,5 +82,5 @@ export function readBody(form) {
     }
   }
   if (errors.length) throw new Problem({ detail: errors[0].message, errors });
-  return body;
+  return nested(body);
 }

@@ -11,6 +11,12 @@ const MINUTES = time({ hour: "2-digit", minute: "2-digit" });
 const DAYS = time({ month: "short", day: "numeric" });
 const DATED = time({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
+export const tenths = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 }).format;
+export const gpus = (count) => `${tenths(count)} GPU${count === 1 ? "" : "s"}`;
+
+/** For counts of GPUs that are sampled now and then, up to `most()`. The axis' middle is a whole GPU. */
+export const gpuScale = (most) => ({ lags: true, top: () => 2 * Math.ceil((most() * 1.05 || 1) / 2), axis: gpus });
+
 export class Chart {
   /**
    * `scale` has `axis(value)` and `reading(value, target)` to write values, and `top()`: the axis' end, or null to fit.

@@ -10,8 +10,11 @@ export function showProblem(form, problem) {
   clearProblem(form);
   const unplaced = [];
   for (const { field, message } of problem.errors) {
-    const [name, ...within] = field.split(".");
-    const control = form.querySelector(`[name="${CSS.escape(name)}"]`);
+    const path = field.split(".");
+    const named = (depth) => form.querySelector(`[name="${CSS.escape(path.slice(0, depth).join("."))}"]`);
+    const depth = named(2) ? 2 : 1;
+    const control = named(depth);
+    const within = control?.dataset.type === "words" ? [] : path.slice(depth);
     const line = control?.closest(".field")?.querySelector(".error");
     if (!line) {
       unplaced.push(`${field}: ${message}`);

@@ -5,20 +5,29 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from gpuaas.protocol.fields import MAX_MICROS, HourlyPrice, Input, Name, Slug
+from gpuaas.protocol.fields import MAX_MICROS, HourlyPrice, Input, Name, Slug, _matching
+from gpuaas.protocol.queue import Span
 from gpuaas.protocol.resource import Resource
 
-Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]{1,512}$")]
+_Trimmed = Annotated[str, StringConstraints(strip_whitespace=True, max_length=512)]
+Word = Annotated[_Trimmed, _matching(r"[!-~]+", "one word of ASCII characters")]
+Region = Annotated[_Trimmed, _matching(r"[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}", "a region, such as us-east-1")]
+Subnet = Annotated[_Trimmed, _matching(r"subnet-[0-9a-z]+", "a subnet's id, such as subnet-0a1b2c3d")]
+SecurityGroup = Annotated[_Trimmed, _matching(r"sg-[0-9a-z]+", "a security group's id, such as sg-0a1b2c3d")]
+Role = Annotated[
+    _Trimmed,
+    _matching(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+", "a role's ARN, such as arn:aws:iam::123456789012:role/gpu"),
+]
 Cap = Annotated[int, Field(ge=0, le=MAX_MICROS)]
 
 
 class AwsSettings(Input):
     """With no keys, the server's own AWS identity is used. With a role, that identity or the keys assume it."""
 
-    regions: list[Slug] = Field(min_length=1, max_length=16)
-    subnets: list[Slug] = Field([], max_length=64, description="By default, each zone's default subnet.")
-    security_groups: list[Slug] = Field([], max_length=64, description="By default, the VPC's default group.")
-    role_arn: Word | None = None
+    regions: list[Region] = Field(min_length=1, max_length=16)
+    subnets: list[Subnet] = Field([], max_length=64, description="By default, each zone's default subnet.")
+    security_groups: list[SecurityGroup] = Field([], max_length=64, description="By default, the VPC's default group.")
+    role_arn: Role | None = None
     external_id: Word | None = None
     ami_parameter: Word | None = Field(None, description="The SSM parameter that names the image to boot.")
     disk_gib_per_gpu: int = Field(200, ge=20, le=2000)
@@ -108,6 +117,7 @@ class Rental(Resource):
     gpus: int
     state: str = Field(description="`ordered`, `launching`, `booting`, `serving`, `terminating` or `ended`.")
     reason: str
+    taken_back: bool = Field(description="Whether the spot market has taken it back, or has given notice.")
     machine_id: str | None
     node_id: str | None
     for_tenant: str | None = Field(description="Null if it was rented ahead of demand.")
@@ -158,7 +168,7 @@ class ScalingChange(Input):
 
 class Alert(Resource):
     id: str
-    kind: str = Field(description="`quota`, `setup`, `cap`, `join`, `orphan`, `terminate` or `kept`.")
+    kind: str = Field(description="quota, setup, unanswered, cap, spend, join, orphan, terminate or kept.")
     text: str
     first_at: datetime
     last_at: datetime
@@ -169,12 +179,25 @@ class ReportOptions(Input):
     days: int = Field(7, ge=1, le=92)
 
 
+class DemandOptions(Input):
+    pool: Slug = "default"
+    span: Span = "day"
+
+
 class DemandPoint(Resource):
+    """Of the GPU types that can be rented."""
+
     at: datetime
     demand_gpus: float = Field(description="In use, or waiting only for room.")
     forecast_gpus: float | None = Field(description="What was foretold for this moment, a boot's time before it.")
-    owned_gpus: float
+    owned_gpus: float = Field(description="Of every type.")
     rented_gpus: float
+
+
+class Demand(Resource):
+    pool: str
+    points: list[DemandPoint]
+    simulated: bool
 
 
 class CloudDay(Resource):
@@ -186,7 +209,6 @@ class CloudDay(Resource):
 
 class Report(Resource):
     pool: str
-    demand: list[DemandPoint]
     days: list[CloudDay]
     cost_micros: int
     revenue_micros: int

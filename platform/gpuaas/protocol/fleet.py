@@ -76,6 +76,8 @@ class Node(Resource):
     pool: str
     state: str = Field(description="`ready`, `cordoned`, `draining`, `lost` or `removed`.")
     dedicated_to: str | None = Field(description="The slug of the only tenant whose work is placed on it.")
+    rented_micros_per_hour: int | None = Field(description="Null if it is owned.")
+    spot: bool
     runtime: str
     simulated: bool
     agent_version: str

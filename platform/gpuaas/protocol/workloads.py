@@ -67,6 +67,7 @@ class Workload(Resource):
     deadline: datetime | None
     max_run_s: int | None = Field(description="Over all its runs since the last launch or start.")
     preemptions: int = Field(description="How often it was evicted and queued again.")
+    provisioning_step: str | None = Field(description="While a node is rented for it: `requesting` or `booting`.")
     expected_start: TimeRange | None = Field(description="While it is queued, unless only a person can free it.")
     expected_end: TimeRange | None = Field(description="While it runs, for a job or an instance with `max_run_s`.")
     simulated: bool = Field(description="Whether it has run on simulated GPUs.")

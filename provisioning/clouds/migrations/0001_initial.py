@@ -39,6 +39,7 @@ class Migration(migrations.Migration):
                 ("text", models.CharField()),
                 ("first_at", models.DateTimeField(default=gpuaas.common.clock.now)),
                 ("last_at", models.DateTimeField(default=gpuaas.common.clock.now)),
+                ("dismissed_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

@@ -7,6 +7,7 @@ from gpuaas.common.errors import Conflict, Invalid, find, named
 from gpuaas.protocol import clouds as wire
 from provisioning.clouds import queries
 from provisioning.clouds.models import Account, Install, Listing, Scaling
+from provisioning.clouds.operations.alerts import end_lulls
 from provisioning.fleet import link
 from provisioning.fleet.queries import lock_pool, pools
 from tenants import audit
@@ -89,6 +90,7 @@ def change_scaling(pool_id: str, change: wire.ScalingChange, *, actor: Actor) ->
     fields = change.changes("max_node_micros_per_hour", "max_micros_per_hour", "max_micros_per_month", "keep_files_s")
     Scaling.objects.update_or_create(fields, pool=pool)
     audit.record(actor, "scaling.change", pool.pk, **fields)
+    end_lulls()
     link.announce_fleet(pool.pk)
 
 
@@ -107,5 +109,6 @@ def _check_again(account: Account) -> Account:
 
 
 def _changed(account: Account) -> None:
+    end_lulls()
     hints.wake("provisioning.clouds.tasks.sweep")
     link.announce_fleet(account.pool_id)

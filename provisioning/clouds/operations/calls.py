@@ -27,7 +27,7 @@ def advance(rental_id: str) -> None:
     provider = provider_of(rental.account)
     if rental.state == RentalState.ORDERED:
         _prepare(rental, provider)
-    if rental.state == RentalState.TERMINATING:
+    if rental.state == RentalState.TERMINATING and rental.machine_id:
         _terminate(rental, provider)
     else:
         _launch(rental_id, provider)

@@ -37,9 +37,10 @@ def read_account(account_id: str) -> None:
         if error.fault == Fault.SETUP:
             alert("setup", account.pk, f"{account.name} does not say what it offers. {error.detail}")
         return
+    lacks_a_market = {each.spot for each in types} != {each.spot for each in types if each.micros_per_hour is not None}
     with transaction.atomic():
         lock_pool(account.pool_id)
-        if unchanged.update(listed_at=clock.now(), list_at=clock.now() + _FRESH_FOR):
+        if unchanged.update(listed_at=clock.now(), list_at=retry_at if lacks_a_market else clock.now() + _FRESH_FOR):
             _store(account, types)
             link.announce_fleet(account.pool_id)
 
@@ -57,7 +58,9 @@ def _store(account: Account, types: list[MachineType]) -> None:
         if not row.proven:
             row.gpu_type, row.gpus, row.boot_s = gpu_types[each.gpu_model], each.gpus, each.boot_s
             row.cpu_milli, row.memory_mib, row.disk_mib = each.cpu_milli, each.memory_mib, each.disk_mib
-        row.cloud_micros_per_hour = each.micros_per_hour if each.currency == settings.CURRENCY else None
+        # Without a new price the last one holds, or an outage of the price list would stop all renting.
+        if each.micros_per_hour is not None and each.currency == settings.CURRENCY:
+            row.cloud_micros_per_hour = each.micros_per_hour
         row.on_sale = True
         rows.append(row)
     read = ["gpu_type", "gpus", "boot_s", *_SIZES, "cloud_micros_per_hour", "on_sale"]

@@ -46,7 +46,7 @@ def adopt(rental: Rental, machine_id: str) -> None:
     rental.machine_id, rental.launched_at = machine_id, rental.launched_at or clock.now()
     rental.request, rental.tries, rental.due_at = {}, 0, clock.now()
     if rental.state == RentalState.LAUNCHING:
-        rental.state, rental.unanswered = RentalState.BOOTING, False
+        rental.state, rental.unanswered, rental.reason = RentalState.BOOTING, False, ""
     elif rental.state in (RentalState.TERMINATING, RentalState.ENDED):
         rental.state, rental.unanswered, rental.ended_at = RentalState.TERMINATING, True, None
         rental.missing_since = None

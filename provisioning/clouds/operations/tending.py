@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 
 from gpuaas.common import clock
 from gpuaas.common.money import format_money
@@ -13,12 +14,12 @@ from provisioning.clouds.operations import rentals
 from provisioning.clouds.operations.alerts import alert
 from provisioning.fleet import uptime
 from provisioning.fleet.models import JoinToken, Node
-from provisioning.workloads.models import Rank, Workload
+from provisioning.workloads.models import Rank, Run, Workload
 from provisioning.workloads.operations import states
 from provisioning.workloads.queries import lock_workload
 
 _KEPT_UNTIL_ALERT = timedelta(hours=1)
-_WORTH_A_NODE_MS = 60_000
+_WORTH_A_NODE = timedelta(minutes=1)  # longer would also slow down tenants whose jobs are short
 
 
 def tend_rentals() -> None:
@@ -27,7 +28,7 @@ def tend_rentals() -> None:
     busy = set(Rank.objects.filter(node__in=live.values("node"), released=False).values_list("node", flat=True))
     for rental in live:
         node = rental.node
-        if node is None or node.lost or node.removed or node.pk not in busy:
+        if node is None or node.lost or node.removed or node.pk not in busy or rental.wasted:
             _tend(rental.pk)
 
 
@@ -43,10 +44,19 @@ def _tend(rental_id: str) -> None:
         return  # the next cycle takes it into service
     elif rental.leaving or not (rental.account.enabled or rental.state == RentalState.BOOTING):
         rentals.give_back(rental, "It was no longer needed.")
-    elif rental.join_by <= clock.now() and rental.machine_id and uptime.is_caught_up():
-        rentals.fail_to_join(rental, f"It was ended {(rental.join_by - rental.ordered_at).seconds // 60} minutes on.")
     elif rental.join_by <= clock.now():
-        rentals.give_back(rental, f"It had not joined by its deadline. {rental.reason}".strip())
+        _give_up(rental)
+
+
+def _give_up(rental: Rental) -> None:
+    minutes = (rental.join_by - rental.ordered_at) // timedelta(minutes=1)
+    if rental.machine_id and uptime.is_caught_up():
+        rentals.fail_to_join(rental, f"It was given back after {minutes} minutes.")
+        return
+    if rental.tries and not rental.machine_id:
+        text = f"{rental.account.name} gave no machine in {rental.region} in {minutes} minutes of trying."
+        alert("unanswered", f"{rental.account_id}:{rental.region}", f"{text} {rental.reason}")
+    rentals.give_back(rental, f"It had not joined after {minutes} minutes. {rental.reason}".strip())
 
 
 def _tend_node(rental: Rental, node: Node) -> None:
@@ -91,10 +101,28 @@ def _warn(keepers: list[Workload], until: datetime) -> None:
 
 
 def _note_waste(rental: Rental) -> None:
-    """A machine was paid for, and all that it was rented for is over, having hardly run."""
-    if rental.wasted or not rental.for_workloads or not (rental.launched_at or rental.unanswered):
+    """A machine is paid for, all that it was rented for is over, and nothing has run to speak of. Use makes it good."""
+    if not rental.for_workloads or not (rental.launched_at or rental.unanswered):
         return
-    found = Workload.objects.filter(pk__in=rental.for_workloads).values_list("state", "ran_ms")
-    if all(state in {*FINAL, State.STOPPED} for state, _ in found) and sum(ms for _, ms in found) < _WORTH_A_NODE_MS:
-        rental.wasted = True
+    if rental.wasted:
+        wasted = rental.idle_since is not None or not _has_worked(rental)
+    else:
+        wasted = _was_abandoned(rental) and not _has_worked(rental)
+    if wasted != rental.wasted:
+        rental.wasted = wasted
         rental.save(update_fields=["wasted"])
+
+
+def _was_abandoned(rental: Rental) -> bool:
+    """A workload that was stopped and has been started again is not the one that it was rented for."""
+    found = Workload.objects.filter(pk__in=rental.for_workloads)
+    is_over = Q(state__in=[*FINAL, State.STOPPED]) | Q(queued_at__gt=rental.ordered_at, requeued=False)
+    ran = sum(found.values_list("ran_ms", flat=True)) * clock.MILLISECOND
+    return ran < _WORTH_A_NODE and not found.exclude(is_over).exists()
+
+
+def _has_worked(rental: Rental) -> bool:
+    if rental.node_id is None:
+        return False
+    spans = Run.objects.filter(ranks__node=rental.node_id).values_list("started_at", "ended_at")
+    return sum(((end or clock.now()) - start for start, end in spans if start), timedelta()) >= _WORTH_A_NODE

@@ -1,12 +1,9 @@
 // Share against entitlement: a chart for each tenant that the API names, all on one scale.
 import { call } from "../api.js";
-import { Chart } from "../chart.js";
+import { Chart, gpuScale, gpus, tenths } from "../chart.js";
 import { news } from "../live.js";
 
 const LONGEST_PAUSE_S = 30; // a long step's mean moves while the step lasts
-
-const plain = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
-const gpus = (count) => `${plain.format(count)} GPU${count === 1 ? "" : "s"}`;
 
 export function mount(section) {
   const area = section.querySelector("[data-charts]");
@@ -15,11 +12,9 @@ export function mount(section) {
   let most = 0;
   let timer;
   const scale = {
+    ...gpuScale(() => most),
     hasTarget: true,
-    lags: true,
-    top: () => 2 * Math.ceil((most * 1.05 || 1) / 2), // so that the axis' middle is a whole GPU
-    axis: gpus,
-    reading: (used, entitled) => `${gpus(used)} used, entitled to ${plain.format(entitled)}`,
+    reading: (used, entitled) => `${gpus(used)} used, entitled to ${tenths(entitled)}`,
   };
 
   function chartOf(tenant) {

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings as server_settings
+
 from gpuaas.protocol.clouds import AwsKeys, AwsSettings
 from provisioning.clouds.providers.aws import hardware, launching, network, prices
 from provisioning.clouds.providers.aws.clients import Clients
 from provisioning.clouds.providers.aws.dry_run import DryRun
 from provisioning.clouds.providers.aws.errors import calling
 from provisioning.clouds.providers.aws.inventory import our_machines
+from provisioning.clouds.providers.aws.reachability import is_out_of_reach, judge_address
 from provisioning.clouds.providers.base import CloudError, Fault, Finding, LaunchOrder, Machine, MachineType
 
 
@@ -29,6 +32,9 @@ class Aws:
 
     def prepare(self, order: LaunchOrder) -> dict[str, Any]:
         clients, settings, region = self._clients, self._settings, order.region
+        with calling("ec2:RunInstances"):
+            if is_out_of_reach(server_settings.PUBLIC_URL, clients.ec2(region).meta.endpoint_url):
+                raise CloudError(Fault.SETUP, judge_address(server_settings.PUBLIC_URL).detail)
         place = network.places(clients, settings, region).get(order.zone)
         if place is None:
             raise CloudError(Fault.SETUP, f"The account has no usable subnet in {order.zone}. Check the account.")

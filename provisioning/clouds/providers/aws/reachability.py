@@ -27,3 +27,16 @@ def judge_address(url: str) -> Finding:
     if parts.scheme != "https":
         return Finding(_SUBJECT, False, f"Nodes would fetch their agent from {url} unencrypted. {_ADVICE}")
     return Finding(_SUBJECT, True, f"Nodes will dial {url}.")
+
+
+def is_out_of_reach(server_url: str, cloud_url: str) -> bool:
+    """For certain: the server, as in the demo, is on loopback, and the cloud is not on this machine."""
+    return _is_loopback(server_url) and not _is_loopback(cloud_url)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return f".{host}".endswith(".localhost")
