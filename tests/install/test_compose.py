@@ -116,7 +116,7 @@ def test_the_gpuaas_commands_migrate_serve_and_report_their_health(config, fresh
     printed = subprocess.check_output(services["migrate"]["command"], env=env, text=True)
     link = next(word for word in printed.split() if word.startswith(url))
     checks = [here(health_check(services[name])) for name in ("web", "worker", "courier", "beat")]
-    assert [passes(check, env) for check in checks] == [False, False, False]
+    assert [passes(check, env) for check in checks] == [False] * 4
 
     with ExitStack() as processes:
         for name in ("web", "worker", "courier", "beat"):

@@ -119,16 +119,24 @@ def test_the_simulated_cloud_boots_real_agents_and_takes_spot_back(stack, api):
     def rentals():
         return operator.get("operator/rentals").json()["results"]
 
+    def agents_of(rental):
+        return [
+            each for each in psutil.Process(stack.pid("cloud")).children() if rental["id"] in str(survivors([each]))
+        ]
+
     log_with("loss")
     [rental] = [each for each in rentals() if each["for_tenant"]]
     waited = datetime.fromisoformat(rental["joined_at"]) - datetime.fromisoformat(rental["ordered_at"])
     assert (rental["market"], rental["simulated"], waited >= timedelta(seconds=BOOT_S)) == ("spot", True, True)
-    [agent] = [each for each in psutil.Process(stack.pid("cloud")).children() if rental["id"] in str(each.cmdline())]
+    [crashed] = agents_of(rental)
+    crashed.kill()
+    [agent] = stack.wait_for(lambda: set(agents_of(rental)) - {crashed}, "its agent to be started again")
 
     operator.post(f"operator/rentals/{rental['id']}/interrupt").raise_for_status()
     assert log_with("Resuming after step").count("Training on the CPU") == 1
     stack.wait_for(lambda: any(each["id"] == rental["id"] and each["ended_at"] for each in rentals()), "its end")
     assert (survivors([agent]), api.get(path).json()["preemptions"]) == ([], 1)
+    assert any(agents_of(each) for each in rentals())
 
 
 def test_ctrl_c_leaves_nothing_and_the_next_start_keeps_the_data(stack, api):

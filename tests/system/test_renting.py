@@ -16,8 +16,9 @@ from tests.rigs.stack import Stack
 # Its first run counts until SIGTERM, and only then saves. Its second says where it would go on from.
 RESUMING = """
 cd $GPUAAS_CHECKPOINT_DIR
-if [ -e step ]; then echo resumed at $(cat step); exit 0; fi
-trap 'echo $step > step; echo saved $step; exit 0' TERM
+if [ -e step ]; then echo resumed at $(cat step) $(md5sum weights); exit 0; fi
+head -c 9000000 /dev/urandom > weights
+trap 'echo $step > step; echo saved $step $(md5sum weights); exit 0' TERM
 step=0
 echo counting
 while sleep 0.1; do step=$((step + 1)); done
@@ -89,7 +90,8 @@ def test_a_job_interrupted_on_spot_finishes_elsewhere_from_its_checkpoint_and_th
         node.metadata.interrupt(within_s=120)
         node.wait_until_off()
     [checkpoint] = api.get(f"{job}/checkpoints").json()["results"]
-    assert (spot.spot, install.s3.keys) == (True, [f"install/checkpoints/{checkpoint['id']}/000000"])
+    assert spot.spot
+    assert install.s3.keys == [f"install/checkpoints/{checkpoint['id']}/00000{part}" for part in (0, 1)]
     with booted(install.machine(first + 1)):
         finished = install.reach(job, "succeeded")
         install.wait_until_all_is_given_back()
