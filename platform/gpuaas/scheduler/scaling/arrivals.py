@@ -15,22 +15,21 @@ from gpuaas.scheduler.policy import DAY_S, HOUR_S
 from gpuaas.scheduler.snapshot import Snapshot
 
 TICK_S = 60
-_RECENT_TICKS = 4 * HOUR_S // TICK_S
+RECENT_TICKS = 4 * HOUR_S // TICK_S
 _SLOT_S = 900
 _DAY_SLOTS = DAY_S // _SLOT_S
-# How fast the recent past is forgotten, and how much each speed counts. Faster follows a burst sooner, and chases noise.
-_FADING = ((600, 0.5), (3600, 0.5))
-_WEIGHTS: Vector = np.array(
-    [
-        sum(part * -math.expm1(-TICK_S / s) * math.exp(-n * TICK_S / s) for s, part in _FADING)
-        for n in range(_RECENT_TICKS)
-    ]
-)
-# The chance that is given to a daily or weekly pattern's coming again. Higher warms for it at a lower eagerness.
-_PATTERN_CHANCE = 0.4
 # Fewer separate arrivals than this say nothing of the next.
 _LEAST_ARRIVALS = 3
 _MOST_WATCHED, _MOST_SHAPES, _SHAPE_MEMORY = 200, 6, 0.9
+
+
+def fading(within_s: float) -> Vector:
+    """A weight for each recent tick, the latest first, that falls by e in this time."""
+    weights = np.exp(-np.arange(RECENT_TICKS) * TICK_S / within_s)
+    return weights / float(weights.sum())
+
+
+_WEIGHTS = fading(600)
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Arrivals:
     # By request, while it may yet end as new work: its arrival, its GPUs, and its start once it was seen to run.
     watched: dict[str, list[Any]] = field(default_factory=dict)
     shapes: dict[Shape, float] = field(default_factory=dict)  # of one node's part, weighted by recent GPUs
-    _chances: tuple[int, Vector] | None = field(default=None, compare=False)
+    _by_age: tuple[int, Vector] | None = field(default=None, compare=False)
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Arrivals":
@@ -92,18 +91,29 @@ class Arrivals:
                 self.note_end(name, now - seen[2])
 
     def is_flowing(self, now: float) -> bool:
-        return len(self.latest) == _LEAST_ARRIVALS and self.latest[0] > now // TICK_S - _RECENT_TICKS
+        return len(self.latest) == _LEAST_ARRIVALS and self.latest[0] > now // TICK_S - RECENT_TICKS
 
     def is_forgotten(self, now: float) -> bool:
         return now - self.latest[-1] * TICK_S > 15 * DAY_S
 
-    def chances(self, now: float) -> Vector:
-        """That new work will hold 0, 1, 2... GPUs a boot's time from now."""
+    def recent_gpus(self, now: float) -> Vector:
+        """Of new work, for each past tick, the latest first."""
         tick = int(now // TICK_S)
-        if self._chances is None or self._chances[0] != tick:
+        if self._by_age is None or self._by_age[0] != tick:
             self._forget(tick)
-            self._chances = tick, self._chances_at(tick)
-        return self._chances[1]
+            ages, gpus = tick - np.fromiter(self.recent, int), np.fromiter(self.recent.values(), float)
+            self._by_age = tick, np.bincount(ages[ages >= 0], gpus[ages >= 0], RECENT_TICKS).astype(float)
+        return self._by_age[1]
+
+    def expected_gpus(self, now: float) -> float:
+        """That new work will hold a boot's time from now, if it goes on coming as it has of late."""
+        return float(_WEIGHTS @ self.recent_gpus(now)) if self.is_flowing(now) else 0
+
+    def pattern_gpus(self, now: float) -> int:
+        """What usually comes between now and a boot's time from now, beyond what has come lately."""
+        minute_s, lately = now - now % TICK_S, self.recent_gpus(now)[: 2 * _SLOT_S // TICK_S]
+        usual = max(self._usual_gpus(int(at // _SLOT_S)) for at in (minute_s, minute_s + self.lead_s + TICK_S - 1))
+        return max(0, usual - max(int(lately.max()), self.recent.get(int(now // TICK_S) + 1, 0))) if usual else 0
 
     def next_pattern_at(self, now: float) -> float | None:
         """When to look again if nothing is expected now."""
@@ -111,33 +121,21 @@ class Arrivals:
             return None
         return now - (now + self.lead_s) % _SLOT_S + _SLOT_S
 
-    def _chances_at(self, tick: int) -> Vector:
-        now = tick * TICK_S
-        pattern = max(self._pattern_gpus(int(at // _SLOT_S)) for at in (now, now + self.lead_s + TICK_S - 1))
-        ages = tick - np.fromiter(self.recent, int)
-        gpus = np.fromiter(self.recent.values(), int)
-        counted = (ages >= 0) & (ages < _RECENT_TICKS) & self.is_flowing(now)
-        exactly = np.bincount(gpus[counted], _WEIGHTS[ages[counted]], pattern + 1).astype(float)
-        at_least = exactly[::-1].cumsum()[::-1]
-        at_least[: pattern + 1] = np.maximum(at_least[: pattern + 1], _PATTERN_CHANCE)
-        at_least[0] = 1
-        return -np.diff(at_least, append=0)
-
-    def _pattern_gpus(self, slot: int) -> int:
+    def _usual_gpus(self, slot: int) -> int:
         """What came at this time on each of the last three days, or on this day of both of the last two weeks."""
         return max(
             min(self.peaks.get(slot - days * _DAY_SLOTS, 0) for days in pattern) for pattern in ((1, 2, 3), (7, 14))
         )
 
     def _add(self, since: float, until: float, gpus: int) -> None:
-        self._chances = None
+        self._by_age = None
         for tick in range(math.ceil(since / TICK_S), math.ceil(until / TICK_S)):
             self.recent[tick] = max(0, self.recent.get(tick, 0) + gpus)
 
     def _forget(self, tick: int) -> None:
-        if not self.recent or min(self.recent) > tick - _RECENT_TICKS:
+        if not self.recent or min(self.recent) > tick - RECENT_TICKS:
             return
-        for old in [each for each in self.recent if each <= tick - _RECENT_TICKS]:
+        for old in [each for each in self.recent if each <= tick - RECENT_TICKS]:
             slot = old * TICK_S // _SLOT_S
             if gpus := self.recent.pop(old):
                 self.peaks[slot] = max(gpus, self.peaks.get(slot, 0))

@@ -1,13 +1,9 @@
 """The room that running work is predicted to free before a new node could boot."""
 
 import heapq
-import math
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
 from gpuaas.scheduler.decisions import Cause, Wait
-from gpuaas.scheduler.distribution import Vector
 from gpuaas.scheduler.model import Request, Run
 from gpuaas.scheduler.scaling.berths import Berth
 from gpuaas.scheduler.snapshot import Snapshot
@@ -24,8 +20,12 @@ def served_by_ends(
     waits: Mapping[str, Wait],
     now: float,
     boot_s: float,
+    rival_gpus: float,
 ) -> set[str]:
-    """Those that can take the place of a run, or of one of themselves, in time. None counts on that for over a boot."""
+    """Those that can take the place of a run, or of one of themselves, in time. None counts on that for over a boot.
+
+    The first places go to `rival_gpus`, which is the work that is expected to arrive meanwhile.
+    """
     hopeful = [
         each
         for each in needs
@@ -44,23 +44,11 @@ def served_by_ends(
     served: set[str] = set()
     while places and hopeful:
         free_in_s, name, place, is_spot = heapq.heappop(places)
-        if taker := next((r for r in hopeful if place.has_room(r.shape) and (r.preemptible or not is_spot)), None):
+        if rival_gpus > 0:
+            rival_gpus -= place.gpus
+        elif taker := next((r for r in hopeful if place.has_room(r.shape) and (r.preemptible or not is_spot)), None):
             hopeful.remove(taker)
             served.add(taker.id)
             if (free_in_s := free_in_s + remaining_s(taker, _CONFIDENCE, taker.ran_s)) < within_s:
                 heapq.heappush(places, (free_in_s, name, place, is_spot))
     return served
-
-
-def freed_chances(snapshot: Snapshot, work: Iterable[tuple[Request, float]], within_s: float) -> Vector:
-    """That this work, each having run for so long, frees 0, 1, 2... GPUs."""
-    mean, variance, most = 0.0, 0.0, 0
-    for request, ran_s in work:
-        chance = snapshot.predictor.chance_of_end(request, ran_s, within_s)
-        mean += chance * request.gpus
-        variance += chance * (1 - chance) * request.gpus**2
-        most += request.gpus
-    spread = math.sqrt(2 * variance) + 1e-9
-    most = min(most, math.ceil(mean + 3 * spread))
-    below = [0, *(0.5 + 0.5 * math.erf((gpus + 0.5 - mean) / spread) for gpus in range(most)), 1]
-    return np.array([below[gpus + 1] - below[gpus] for gpus in range(most + 1)])

@@ -8,10 +8,11 @@ from gpuaas.scheduler.model import Request
 from gpuaas.scheduler.policy import DAY_S, HOUR_S
 from gpuaas.scheduler.scaling.arrivals import Arrivals
 from gpuaas.scheduler.scaling.model import Listing, Market
+from gpuaas.scheduler.scaling.swings import Swings
 from gpuaas.scheduler.scaling.track_record import TrackRecord
 from gpuaas.scheduler.snapshot import Snapshot
 
-_FORMAT = 1
+_FORMAT = 2
 _UNLISTED_KEPT_S = 2 * DAY_S
 # Shorter forgives one faulty node sooner, and rents more often from a listing that is wrong.
 _SHORTFALL_KEPT_S = 6 * HOUR_S
@@ -21,6 +22,7 @@ _UNKNOWN = TrackRecord()
 @dataclass
 class Memory:
     arrivals: dict[tuple[str, bool], Arrivals] = field(default_factory=dict)  # by GPU type, and whether preemptible
+    swings: dict[tuple[str, bool], Swings] = field(default_factory=dict)  # likewise
     records: dict[str, TrackRecord] = field(default_factory=dict)  # by listing
     # By waiting request that left its nodes unused: nothing is rented for it until then.
     barred_until: dict[str, float] = field(default_factory=dict)
@@ -33,6 +35,7 @@ class Memory:
                 return cls()
             return cls(
                 {(gpu_type, preemptible): Arrivals.load(each) for gpu_type, preemptible, each in stored["arrivals"]},
+                {(gpu_type, preemptible): Swings.load(each) for gpu_type, preemptible, each in stored["swings"]},
                 {listing_id: TrackRecord(**each) for listing_id, each in stored["records"].items()},
                 dict(stored["barred_until"]),
             )
@@ -43,6 +46,7 @@ class Memory:
         return {
             "format": _FORMAT,
             "arrivals": [[*key, each.dump()] for key, each in self.arrivals.items()],
+            "swings": [[*key, each.dump()] for key, each in self.swings.items()],
             "records": {listing_id: asdict(each) for listing_id, each in self.records.items()},
             "barred_until": dict(self.barred_until),
         }
@@ -97,6 +101,7 @@ class Memory:
             arrivals.watch(snapshot, now)
             if arrivals.is_forgotten(now):
                 del self.arrivals[key]
+                self.swings.pop(key, None)
         self.barred_until = {name: at for name, at in self.barred_until.items() if name in snapshot.waiting}
 
     def _measure(self, snapshot: Snapshot, market: Market, now: float) -> None:

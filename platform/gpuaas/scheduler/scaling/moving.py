@@ -42,12 +42,14 @@ class Moving:
 
     def order_cheaper(self) -> None:
         shop = self.shop
-        for rental in self._staying:
-            price = rental.listing.micros_per_hour
-            cheaper = [each for each in shop.listings[self.warm.gpu_type] if each.micros_per_hour < _CHEAPER * price]
+        dearest = max((each.listing.micros_per_hour for each in self._staying), default=0)
+        offered = [each for each in shop.listings[self.warm.gpu_type] if each.micros_per_hour < _CHEAPER * dearest]
+        offered = [each for each in offered if shop.is_open(each)]
+        for rental in self._staying if offered else ():
+            cheaper = [each for each in offered if each.micros_per_hour < _CHEAPER * rental.listing.micros_per_hour]
             if not cheaper or not (requests := self._movable(rental, 1, shop.boot_s(self.warm.gpu_type))):
                 continue
-            able = [each for each in cheaper if _holds(each, requests) and shop.is_open(each)]
+            able = [each for each in cheaper if _holds(each, requests) and shop.is_within_caps(each)]
             best = min(able, key=shop.cost_per_hour, default=None)
             if best is None or (part := shop.cost_per_hour(best) / shop.cost_per_hour(rental.listing)) >= _CHEAPER:
                 continue

@@ -9,18 +9,23 @@ from gpuaas.scheduler.scaling import returning
 from gpuaas.scheduler.scaling.arrivals import TICK_S
 from gpuaas.scheduler.scaling.berths import Berth, berths
 from gpuaas.scheduler.scaling.endings import served_by_ends
+from gpuaas.scheduler.scaling.forecast import Forecast, forecast
 from gpuaas.scheduler.scaling.housing import Housing
 from gpuaas.scheduler.scaling.memory import Memory
 from gpuaas.scheduler.scaling.model import Hindrance, Market, Order, Rental, Scaling, ScalingPolicy
 from gpuaas.scheduler.scaling.moving import Moving
 from gpuaas.scheduler.scaling.needs import helped
 from gpuaas.scheduler.scaling.shop import Shop
+from gpuaas.scheduler.scaling.swings import Swings
 from gpuaas.scheduler.scaling.warm_pool import WarmPool
 from gpuaas.scheduler.snapshot import Snapshot
 
 # How long an idle node stays under reactive scaling. With too few arrivals to forecast from, it stays for this times
 # the eagerness, in case its user tries again.
 _IDLE_S = 600
+_LONGEST_LEAD_S = 1800
+# New work comes unevenly, so room that comes free is counted on only beyond this many times what is expected of it.
+_RIVALS = 2
 
 
 def scale(
@@ -59,7 +64,8 @@ class _Fleet:
         self.berths = list(berths(snapshot, gpu_type, self.rentals))
         self.housing = Housing(shop, gpu_type, self.berths)
         self.is_predictive, self.is_wanted = policy.mode == "predictive", False
-        self.after_ends: list[Request] = []
+        self.needs: list[Request] = []
+        self.arrivals = [each for (its_type, _), each in shop.memory.arrivals.items() if its_type == gpu_type]
         room = snapshot.room
         runs = [run for run in snapshot.running.values() if run.request.shape.gpu_type == gpu_type]
         self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]]]
@@ -73,16 +79,17 @@ class _Fleet:
         snapshot, shop, scaling = self.snapshot, self.shop, self.shop.scaling
         scaling.demand_gpus[self.gpu_type] += sum(each.gpus for each in needs)
         making_room = [snapshot.waiting[name] for name, wait in self.waits.items() if wait.cause == Cause.MAKING_ROOM]
-        self.is_wanted = bool(needs or self.displaced or making_room)
+        self.needs = needs + [each for each in making_room if each.shape.gpu_type == self.gpu_type]
+        self.is_wanted = bool(self.needs or self.displaced)
         if not self.is_wanted:
             return
         needs = [each for each in needs if not self._is_barred(each)]
         if self.is_predictive:
-            served = served_by_ends(snapshot, self.runs, needs, self.waits, shop.now, shop.boot_s(self.gpu_type))
-            self.after_ends = [each for each in needs if each.id in served]
+            boot_s, rival_gpus = shop.boot_s(self.gpu_type), sum(each.expected_gpus(shop.now) for each in self.arrivals)
+            served = served_by_ends(snapshot, self.runs, needs, self.waits, shop.now, boot_s, _RIVALS * rival_gpus)
             needs = [each for each in needs if each.id not in served]
-        if self.after_ends:
-            shop.wake_at(shop.now - shop.now % TICK_S + TICK_S)
+            if served:
+                shop.wake_at(shop.now - shop.now % TICK_S + TICK_S)
         self.housing.house([*needs, *self.displaced], running={each.id for each in self.displaced})
         returning.bar_requests_that_leave_nodes_unused(shop, snapshot, self.berths)
         for berth in self.berths:
@@ -96,20 +103,18 @@ class _Fleet:
 
     def adjust(self, *, may_order: bool) -> None:
         shop, scaling = self.shop, self.shop.scaling
-        warm = WarmPool(shop, self.gpu_type, self.berths, self.policy.eagerness)
-        tick_at = shop.now - shop.now % TICK_S
-        work = [(run.request, run.ran_s(tick_at)) for run in self.runs] + [(r, r.ran_s) for r in self.after_ends]
-        change_gpus = warm.forecast(self.snapshot, work, sum(each.gpus for each in self.after_ends))
+        forecasts = [each for preemptible in (False, True) if (each := self._forecast(preemptible=preemptible))]
+        change_gpus = sum(each.change_gpus for each in forecasts)
         scaling.forecast_gpus[self.gpu_type] = max(0, scaling.demand_gpus[self.gpu_type] + change_gpus)
         if not self.is_predictive:
             returning.give_back(shop, self.berths, lambda _, rental: not rental.node or self._lingers(rental, _IDLE_S))
             return
-        known = (shop.memory.arrivals.get((self.gpu_type, preemptible)) for preemptible in (False, True))
-        linger_s = 0 if any(each and each.is_flowing(shop.now) for each in known) else _IDLE_S * self.policy.eagerness
+        linger_s = 0 if any(each.is_flowing(shop.now) for each in self.arrivals) else _IDLE_S * self.policy.eagerness
 
         def is_kept(berth: Berth, rental: Rental) -> bool:
             return warm.keeps(berth, rental.listing) or self._lingers(rental, linger_s)
 
+        warm = WarmPool(shop, self.gpu_type, self.berths, forecasts, self.policy.eagerness)
         moving = Moving(self.snapshot, warm, self.rentals)
         moving.into_coming()
         returning.give_back(shop, self.berths, lambda berth, rental: berth.is_spot or is_kept(berth, rental))
@@ -118,6 +123,27 @@ class _Fleet:
         if may_order:
             warm.top_up()
             moving.order_cheaper()
+
+    def _forecast(self, *, preemptible: bool) -> Forecast | None:
+        shop, key = self.shop, (self.gpu_type, preemptible)
+        if not (arrivals := shop.memory.arrivals.get(key)):
+            return None
+        boot_s, tick_at = shop.boot_s(self.gpu_type), shop.now - shop.now % TICK_S
+        arrivals.lead_s = min(max(boot_s, TICK_S), _LONGEST_LEAD_S)
+        runs = [run for run in self.runs if run.request.preemptible == preemptible]
+        waiting_gpus = sum(each.gpus for each in self.needs if each.preemptible == preemptible)
+        swings = shop.memory.swings.setdefault(key, Swings())
+        swings.note(waiting_gpus + sum(run.request.gpus for run in runs), shop.now)
+        chance_of_end = self.snapshot.predictor.chance_of_end
+        ending_gpus = sum(run.request.gpus * chance_of_end(run.request, run.ran_s(tick_at), boot_s) for run in runs)
+        found = forecast(
+            arrivals, swings, shop.now, preemptible=preemptible, ending_gpus=ending_gpus, waiting_gpus=waiting_gpus
+        )
+        if found.soon or swings.dip_gpus(shop.now):
+            shop.wake_at(tick_at + TICK_S)
+        elif at := arrivals.next_pattern_at(shop.now):
+            shop.wake_at(at)
+        return found
 
     def _is_barred(self, request: Request) -> bool:
         if (until := self.shop.memory.barred_until.get(request.id, 0)) > self.shop.now:

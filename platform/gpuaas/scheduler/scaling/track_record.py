@@ -26,7 +26,7 @@ class TrackRecord:
     node_hours: float = 0
     interruptions: float = 0
     refusals: float = 0
-    # The GPUs, CPU, memory and disk that its nodes turned out to have, if less than listed, and when that was last seen.
+    # The GPUs, CPU, memory and disk that its nodes turned out to have, if less than listed, and when last seen.
     sizes: list[int] | None = None
     sizes_at: float = 0
 
