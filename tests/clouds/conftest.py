@@ -1,5 +1,6 @@
 import pytest
 
+from tests.frontend.server.conftest import browser_of  # noqa: F401
 from tests.rigs.aws import aws  # noqa: F401
 from tests.rigs.renting import Renting
 

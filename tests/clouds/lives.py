@@ -14,15 +14,16 @@ def live_a_rental(renting, tenant):
         for machine in aws.live:
             if machine.id not in renting.nodes:
                 renting.join(machine)
-        renting.work(seconds=_ROUND_S)
+        renting.step(seconds=_ROUND_S)
     [machine] = aws.machines[before:]
+    renting.cloud.clock.advance(minutes=1)
     renting.nodes[machine.id].exit(job)
-    renting.cloud.schedule()
-    renting.work(minutes=11)
+    renting.cycle()
+    renting.step(minutes=11)
     for count in rounds_until(lambda: not queries.active_rentals().exists()):
         if count == 2:
             aws.catch_up()
-        renting.work(seconds=_ROUND_S)
+        renting.step(seconds=_ROUND_S)
     aws.catch_up()
     assert (aws.machines[before:], aws.live, tenant.state(job)) == ([machine], [], "succeeded")
     assert queries.rentals().get(pk=machine.rental_id).machine_id == machine.id

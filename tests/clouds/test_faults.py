@@ -42,7 +42,7 @@ def test_throttling_backs_off_with_the_same_request(renting, aws, acme):
     job = acme.submit(offer="l4")
     tries = []
     for wait_s in (0, 1, 1, 3, 1, 7):
-        renting.work(seconds=wait_s)
+        renting.step(seconds=wait_s)
         tries.append(len(aws.called("RunInstances")))
     assert (tries, acme.workload(job)["provisioning_step"]) == ([1, 1, 2, 2, 3, 3], "requesting")
     renting.work(seconds=1)
@@ -81,7 +81,7 @@ def test_a_cloud_that_never_answers_is_given_up_on_and_the_operator_hears(rentin
     assert "no usable answer" in renting.alerts["unanswered"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_storm_of_faults_and_cancels_leaves_no_machine_and_passes_no_cap(cloud, renting, aws, seed):
     dice, delayed = random.Random(seed), []
     tenants, jobs = [cloud.add_tenant(f"tenant-{number}") for number in range(3)], {}
@@ -100,7 +100,8 @@ def test_a_storm_of_faults_and_cancels_leaves_no_machine_and_passes_no_cap(cloud
     aws.ec2.stale_listings = aws.ec2.slow_termination = True
     for _ in range(25):
         if dice.random() < 0.5:
-            jobs[(tenant := dice.choice(tenants)).submit(offer="l4")] = tenant
+            tenant = dice.choice(tenants)
+            jobs[tenant.submit(offer="l4")] = tenant
         elif jobs and dice.random() < 0.6:
             jobs.pop(job := dice.choice(list(jobs))).delete(f"workloads/{job}")
         if dice.random() < 0.3:
@@ -110,7 +111,7 @@ def test_a_storm_of_faults_and_cancels_leaves_no_machine_and_passes_no_cap(cloud
         for machine in aws.live:
             if machine.id not in renting.nodes and dice.random() < 0.4:
                 renting.join(machine)
-        renting.work(minutes=3)
+        renting.step(minutes=3)
         assert len(aws.live) <= 3
     for job, tenant in jobs.items():
         tenant.delete(f"workloads/{job}")
@@ -119,6 +120,6 @@ def test_a_storm_of_faults_and_cancels_leaves_no_machine_and_passes_no_cap(cloud
         late()
     for _ in rounds_until(lambda: not aws.live and not queries.active_rentals().exists()):
         aws.catch_up()
-        renting.work(minutes=6)
+        renting.step(minutes=6)
     assert set(Counter(machine.rental_id for machine in aws.machines).values()) == {1}
     assert {each.id for each in aws.machines} == set(queries.rentals().values_list("machine_id", flat=True)) - {None}

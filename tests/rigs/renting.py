@@ -31,15 +31,25 @@ class Renting:
         return self.operator.patch("operator/pools/default/scaling", **settings)
 
     def work(self, rounds=1, **duration):
-        """Time passes, and the workers do all that is due."""
+        """Time passes, the workers do all that is due, and a cycle follows that up."""
         for _ in range(rounds):
-            self.cloud.pass_time(**duration or {"seconds": 0})
-            self.cloud.settle()
-            tasks.sweep()
-            for rental_id in list(queries.rentals_due().values_list("pk", flat=True)):
-                self.run(tasks.advance, rental_id)
-            self.run(tasks.reconcile, "aws")
-            self.cloud.settle()
+            self.step(**duration)
+        self.cycle()
+
+    def step(self, **duration):
+        if duration:
+            self.cloud.pass_time(**duration)
+        self.cycle()
+        tasks.sweep()
+        for rental_id in list(queries.rentals_due().values_list("pk", flat=True)):
+            self.run(tasks.advance, rental_id)
+        self.run(tasks.reconcile, "aws")
+
+    def cycle(self):
+        self.cloud.schedule()
+        for node in self.cloud.nodes:
+            if not node.silent and node.desired:
+                node.converge()
 
     def join(self, machine, **changes):
         listing = queries.listings().filter(machine_type=machine.machine_type).first()

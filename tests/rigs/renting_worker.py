@@ -63,18 +63,22 @@ def _serve():
         name, argument, now_ns = json.loads(line)
         if (pid := os.fork()) == 0:
             _work(getattr(tasks, name), argument, now_ns)
-        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+        _tell(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
 def _work(task, argument, now_ns):
     clock.source = lambda: now_ns
-    print(os.getpid(), flush=True)
+    _tell(os.getpid())
     try:
         task(argument)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
+
+
+def _tell(number):
+    os.write(sys.stdout.fileno(), b"%d\n" % number)
 
 
 if __name__ == "__main__":
