@@ -16,6 +16,8 @@ from gpuaas.scheduler.scaling.swings import Swings, chances_of_rise
 _PATTERN_CHANCE, _DIP_CHANCE = 0.4, 0.3
 # A rise is expected again only if it has lasted for more than this many boots in all. One burst says nothing.
 _REPEATS = 2
+# No more is expected back after a dip than has come at once in this time.
+_LATELY_TICKS = 30
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def forecast(
         repeated = min(_REPEATS * (math.ceil(arrivals.lead_s / TICK_S) + 1), len(rises) - 1)
         most_gpus = min(np.sort(each)[-1 - repeated] for each in (rises, started))
         rising = chances_of_rise(rises, max(shape.gpus, int(most_gpus)))
-        dip_gpus = min(swings.dip_gpus(now), max(shape.gpus, int(started.max())))
+        dip_gpus = min(swings.dip_gpus(now), max(shape.gpus, int(started[:_LATELY_TICKS].max())))
     pattern = [_PATTERN_CHANCE] * pattern_gpus
     freed_gpus = int(max(0, ending_gpus - new_gpus))
     return Forecast(

@@ -1,6 +1,6 @@
 """Empties costly nodes into cheaper room, and orders that room if it is to be had."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gpuaas.scheduler.model import Request
 from gpuaas.scheduler.scaling.arrivals import TICK_S
@@ -10,12 +10,15 @@ from gpuaas.scheduler.scaling.model import Listing, Rental
 from gpuaas.scheduler.scaling.warm_pool import WarmPool
 from gpuaas.scheduler.snapshot import Snapshot
 
-# A move must be expected to save this long of the node's price. Lower saves more, and restarts more work.
+# A move must be expected to save this long of the node's GPUs on demand. Lower saves more, and restarts more work.
 _LEAST_SAVING_S = 600
 # No run is moved sooner, so that it gets some work done between restarts.
 _SETTLED_S = 300
 # A new node must cost less than this part of the one that it replaces. Higher chases smaller differences.
 _CHEAPER = 0.85
+# No work is moved to a spot node until it has been held for this long for each interruption an hour that is expected of
+# it. Longer saves restarts, and pays for two nodes meanwhile.
+_TRIAL_S_PER_RISK, _LONGEST_TRIAL_S = 3600, 1020
 
 
 class Moving:
@@ -31,14 +34,15 @@ class Moving:
     def into_coming(self) -> None:
         """Keeps the booting nodes that were ordered for a move."""
         if any(each.rental and not each.is_up and not each.claims for each in self.berths):
-            self._staying = [each for each in self._staying if not self._rehouse(each, up=False)]
+            self._staying = [each for each in self._staying if not self._rehouse(each, _is_booting)]
 
     def into_free(self, *, at_once: bool) -> None:
-        """Unless `at_once`, the room is only kept."""
-        for rental in list(self._staying):
-            if self._rehouse(rental, up=True):
-                self._staying.remove(rental)
-                self.shop.scaling.vacates += [rental.id] * at_once
+        """Unless `at_once`, the room is only kept, as it is on a spot node that has yet to show that it will stay."""
+        for is_home, moves in ((self._is_proven, at_once), (_is_up, False)):
+            for rental in list(self._staying) if any(each.gpus and is_home(each) for each in self.berths) else ():
+                if self._rehouse(rental, is_home):
+                    self._staying.remove(rental)
+                    self.shop.scaling.vacates += [rental.id] * moves
 
     def order_cheaper(self) -> None:
         shop = self.shop
@@ -56,11 +60,19 @@ class Moving:
             if self._movable(rental, 1 - part, shop.memory.boot_s(best)):
                 shop.order(best)
 
-    def _rehouse(self, rental: Rental, *, up: bool) -> bool:
+    def _is_proven(self, berth: Berth) -> bool:
+        """In a restless zone, the capacity that has only just come is the first to go."""
+        if not (berth.is_up and berth.is_spot and berth.rental):
+            return berth.is_up
+        tick_at = self.shop.now - self.shop.now % TICK_S
+        risk = self.shop.memory.record(berth.rental.listing).interruptions_per_hour(tick_at)
+        return tick_at - berth.rental.ordered_at >= min(_LONGEST_TRIAL_S, risk * _TRIAL_S_PER_RISK)
+
+    def _rehouse(self, rental: Rental, among: Callable[[Berth], bool]) -> bool:
         """Claims room for all of its work, if the warm pool can spare that."""
         listing, own = rental.listing, next((each for each in self.berths if each.rental is rental), None)
         most = listing.micros_per_hour / listing.gpus
-        homes = [each for each in self.berths if each.is_up == up and each.gpus and self._is_home(each, rental, most)]
+        homes = [each for each in self.berths if each.gpus and self._is_home(each, rental, most) and among(each)]
         if not homes or (own and own.claims) or not (requests := self._movable(rental, 1, 0)):
             return False
         homes.sort(key=lambda each: (each.micros_per_gpu_hour, each.gpus))
@@ -107,9 +119,19 @@ class Moving:
         if rental.id not in self._lasts_s:
             remaining_s = self.snapshot.predictor.remaining_s
             self._lasts_s[rental.id] = max(remaining_s(run.request, 0.5, run.ran_s(tick_at)) for run in runs)
-        if saved_part * (self._lasts_s[rental.id] - in_s) < _LEAST_SAVING_S:
+        listing, usual = rental.listing, self.shop.usual(self.warm.gpu_type)
+        saved = saved_part * listing.micros_per_hour / listing.gpus * (self._lasts_s[rental.id] - in_s)
+        if saved < _LEAST_SAVING_S * usual.micros_per_hour / usual.gpus:
             return []
         return sorted((run.request for run in runs), key=hardest_first)
+
+
+def _is_up(berth: Berth) -> bool:
+    return berth.is_up
+
+
+def _is_booting(berth: Berth) -> bool:
+    return not berth.is_up
 
 
 def _holds(listing: Listing, requests: Sequence[Request]) -> bool:

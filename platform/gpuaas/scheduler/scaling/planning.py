@@ -68,7 +68,7 @@ class _Fleet:
         self.arrivals = [each for (its_type, _), each in shop.memory.arrivals.items() if its_type == gpu_type]
         room = snapshot.room
         runs = [run for run in snapshot.running.values() if run.request.shape.gpu_type == gpu_type]
-        self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]]]
+        self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]] and not run.leaving]
         leaving = {each.node for each in self.rentals if each.leaving}
         self.displaced = (
             [r.request for r in runs if r.nodes[0] in leaving and _runs_again(r.request)] if leaving else []
@@ -131,7 +131,7 @@ class _Fleet:
         boot_s, tick_at = shop.boot_s(self.gpu_type), shop.now - shop.now % TICK_S
         arrivals.lead_s = min(max(boot_s, TICK_S), _LONGEST_LEAD_S)
         runs = [run for run in self.runs if run.request.preemptible == preemptible]
-        waiting_gpus = sum(each.gpus for each in self.needs if each.preemptible == preemptible)
+        waiting_gpus = sum(each.gpus for each in (*self.needs, *self.displaced) if each.preemptible == preemptible)
         swings = shop.memory.swings.setdefault(key, Swings())
         swings.note(waiting_gpus + sum(run.request.gpus for run in runs), shop.now)
         chance_of_end = self.snapshot.predictor.chance_of_end
