@@ -16,10 +16,10 @@ def check_could_run(workload: Workload) -> None:
     if workload.pool_id in pools_that_could_rent(workload, spot=workload.preemptible):
         return
     holders = nodes_that_could_hold(workload).filter(pool=workload.pool_id, spot__in={False, workload.preemptible})
-    owners = list(holders.values_list("dedicated_to", flat=True))
-    if len(owners) < workload.nodes:
+    if holders.count() < workload.nodes:
         raise too_large(workload, " of its pool")
-    shared_milli = (workload.nodes - owners.count(workload.tenant_id)) * workload.total_gpu_milli // workload.nodes
+    unguaranteed = holders.filter(Q(dedicated_to=workload.tenant_id) | Q(rented_micros_per_hour__isnull=False)).count()
+    shared_milli = (workload.nodes - unguaranteed) * workload.total_gpu_milli // workload.nodes
     if workload.preemptible or shared_milli <= 0:
         return
     open_milli = ever_open_to_firm_milli(workload.pool_id, workload.tenant_id, workload.gpu_type_id)

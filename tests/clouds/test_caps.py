@@ -73,6 +73,7 @@ def test_launching_and_cancelling_soon_rents_nothing_for_that_tenant(cloud, rent
 
 
 def test_nor_does_stopping_and_starting_before_the_sweep_has_looked(renting, aws, acme):
+    renting.scale(mode="predictive", eagerness=0)
     instance = acme.launch(offer="l4")
     for _ in range(5):
         renting.step(minutes=1)
@@ -81,7 +82,7 @@ def test_nor_does_stopping_and_starting_before_the_sweep_has_looked(renting, aws
         renting.cycle()
         acme.post(f"workloads/{instance}/start")
     renting.step(minutes=1)
-    assert (len(aws.machines) <= 4, "went unused" in acme.workload(instance)["reason"]) == (True, True)
+    assert (3 <= len(aws.machines) <= 4, "went unused" in acme.workload(instance)["reason"]) == (True, True)
 
 
 def test_a_node_that_is_put_to_use_after_all_counts_against_nobody(renting, aws, acme):

@@ -62,6 +62,7 @@ def test_a_death_at_any_call_of_a_rental_neither_leaks_a_machine_nor_rents_two(r
 
 
 def test_a_machine_whose_id_was_never_saved_is_found_by_its_tag_or_its_token(renting, aws, acme, worker, doom):
+    renting.scale(mode="predictive", eagerness=0)
     doom("RunInstances", "after")
     job = acme.submit(offer="l4")
     renting.work(seconds=61)
@@ -78,6 +79,7 @@ def test_a_machine_whose_id_was_never_saved_is_found_by_its_tag_or_its_token(ren
 
 
 def test_such_a_machine_is_ended_if_its_workload_was_cancelled_meanwhile(renting, aws, acme, worker, doom):
+    renting.scale(mode="predictive", eagerness=0)
     aws.ec2.stale_listings = True
     doom("RunInstances", "after")
     job = acme.submit(offer="l4")

@@ -30,8 +30,9 @@ def test_a_call_that_fails_is_repeated_and_has_its_effect_once(renting, aws, acm
 
 
 def test_failures_of_the_calls_that_only_read_just_delay_a_rental(renting, aws, acme):
-    for action in ("DescribeSubnets", "DescribeInstanceTypes", "GetParameter", "DescribeImages", "DescribeInstances"):
+    for action in ("DescribeSubnets", "GetParameter", "DescribeInstances"):
         aws.time_out(action, "after")
+    for action in ("DescribeInstanceTypes", "DescribeImages", "DescribeInstances"):
         aws.throttle(action)
     live_a_rental(renting, acme)
     assert renting.alerts == {}

@@ -15,7 +15,7 @@ def submit(page, verb, **fields):
     """Fills in the open dialog, by the API's names for its fields, and sends it."""
     dialog = page.locator("dialog[open]")
     for name, text in fields.items():
-        dialog.locator(f"[name={name}]").fill(text)
+        dialog.locator(f'[name="{name}"]').fill(text)
     press(dialog, verb)
 
 
