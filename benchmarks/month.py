@@ -42,7 +42,7 @@ def set_clock(moment: datetime) -> None:
 
 
 def report(what: str, ours_s: float, bare_s: float) -> None:
-    sys.stdout.write(f"{what:42} {ours_s:6.2f} s, {ours_s / bare_s:5.1f} times bare SQL's {bare_s:.2f} s\n")
+    sys.stdout.write(f"{what:44} {ours_s:6.2f} s, {ours_s / bare_s:5.1f} times bare SQL's {bare_s:.2f} s\n")
 
 
 def close() -> None:
@@ -79,9 +79,14 @@ def meter(running: int, start: datetime) -> None:
         each.reference, each.started_at, each.posted_until = each.pk, start, start
     UsageRecord.objects.bulk_create(examples)
     bare_s = bare(_BARE_POSTING)
-    for what, minutes in (("a tick within the hour", 30), ("the tick that posts the hour", 63)):
-        set_clock(start + timedelta(minutes=minutes))
-        report(f"meter: {what}", timed(tasks.meter), bare_s)
+    set_clock(start + timedelta(minutes=30))
+    report("meter: a tick within the hour", timed(tasks.meter), bare_s)
+    set_clock(start + timedelta(minutes=63))
+    ticks_s = []
+    while UsageRecord.objects.filter(ended_at=None, posted_until=start).exists():
+        ticks_s.append(timed(tasks.meter))
+    report("meter: the longest tick that posts the hour", max(ticks_s), bare_s)
+    report(f"meter: all {len(ticks_s)} ticks that post the hour", sum(ticks_s), bare_s)
 
 
 def main() -> None:

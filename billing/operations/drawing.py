@@ -10,7 +10,12 @@ from django.db.models import F, Sum
 from billing.models import Book, Charge, Customer, Grant, Transfer
 from billing.operations.ledger import book, entry
 from billing.queries.ledger import into
-from gpuaas.common import clock
+from gpuaas.common import bulk, clock
+
+_SET_REMAINING = """
+    UPDATE billing_grant SET remaining_micros = new.micros FROM unnest(%s::text[], %s::bigint[]) AS new (id, micros)
+    WHERE billing_grant.id = new.id COLLATE "C"
+"""
 
 
 class Need(NamedTuple):
@@ -39,7 +44,7 @@ def draw(grants: Mapping[str, list[Grant]], needs: Mapping[str, Mapping[Need, in
                     grant.remaining_micros, micros = grant.remaining_micros - taken, micros - taken
                     drawn[grant, need.day, need.invoice_month] += taken
     book(*(_credit_use(*about, micros) for about, micros in drawn.items()))
-    Grant.objects.bulk_update({grant for grant, _, _ in drawn}, ["remaining_micros"])
+    bulk.execute(_SET_REMAINING, list({(grant.pk, grant.remaining_micros) for grant, _, _ in drawn}))
 
 
 def give_back(tenant_id: str, day: date, invoice_month: str) -> None:

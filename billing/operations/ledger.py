@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from billing import months
 from billing.models import Book, Customer, MonthClose, Transfer
-from gpuaas.common import hints, live
+from gpuaas.common import bulk, hints, live
 from tenants.models import Tenant
 
 
@@ -37,7 +37,7 @@ def entry(tenant_id: str, kind: str, debit: Book, credit: Book, micros: int, **a
 
 def book(*entries: Transfer) -> None:
     """Entries of no amount are left out."""
-    Transfer.objects.bulk_create([each for each in entries if each.amount_micros])
+    bulk.insert(Transfer, [each for each in entries if each.amount_micros])
 
 
 def is_booked(key: str) -> bool:

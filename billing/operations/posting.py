@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from django.db import connection
 from django.db.models import Sum
 
 from billing import months, rating
@@ -13,6 +12,7 @@ from billing.models import Book, Charge, Customer, Grant, Transfer, UsageRecord
 from billing.operations import drawing
 from billing.operations.ledger import book, entry
 from billing.rating import Rater, Tally
+from gpuaas.common import bulk
 
 _ADD_CHARGES = """
     INSERT INTO billing_charge AS charge
@@ -26,7 +26,6 @@ _ADD_CHARGES = """
     ON CONFLICT (usage_id, day, invoice_month) DO UPDATE SET micros = charge.micros + excluded.micros,
         elapsed_ms = charge.elapsed_ms + excluded.elapsed_ms, covered_ms = charge.covered_ms + excluded.covered_ms
 """
-# Django's bulk_update builds a CASE for each row and column, which takes longer than all the rest of a posting.
 _MARK_POSTED = """
     UPDATE billing_usagerecord u
     SET ended_at = new.ended_at, posted_until = new.until, posted_micros = new.micros, posted_covered_ms = new.covered
@@ -63,12 +62,12 @@ def post(records: Sequence[UsageRecord], customers: Mapping[str, Customer], *, u
         tally = rater.tally(record, target)
         record.posted_until, record.posted_micros, record.posted_covered_ms = target, tally.micros, tally.covered_ms
     marks = [(r.pk, r.ended_at, r.posted_until, r.posted_micros, r.posted_covered_ms) for r in records]
-    _execute(_MARK_POSTED, marks)
+    bulk.execute(_MARK_POSTED, marks)
     changes = [
         (p.record.pk, p.day, p.invoice_month, p.late_from, p.change.micros, p.change.elapsed_ms, p.change.covered_ms)
         for p in pieces
     ]
-    _execute(_ADD_CHARGES, changes)
+    bulk.execute(_ADD_CHARGES, changes)
     book(*map(_transfer, pieces))
     _spend_credit(pieces, grants)
 
@@ -123,9 +122,3 @@ def _spend_credit(pieces: list[_Piece], grants: Mapping[str, list[Grant]]) -> No
 
 def _end_of(day: date) -> datetime:
     return months.midnight(day + months.DAY)
-
-
-def _execute(statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-    if rows:
-        with connection.cursor() as cursor:
-            cursor.execute(statement, [list(column) for column in zip(*rows, strict=True)])

@@ -5,6 +5,7 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from billing.models import Transfer
+from billing.operations import usage
 from billing.tasks import meter
 from tenants.access import all_tenants
 from tests.rigs.cloud import PRICE, at_once
@@ -44,6 +45,16 @@ def test_the_ledger_grows_by_the_hour_and_not_by_the_tick(cloud, acme):
     for _ in range(24):
         cloud.pass_time(minutes=5)
     assert entries(acme) == [("usage", PRICE * 50 // 60), ("usage", PRICE)]
+
+
+def test_an_hour_that_is_too_much_for_one_tick_is_finished_by_the_next(cloud, acme, monkeypatch):
+    monkeypatch.setattr(usage, "_MOST_A_TICK", 2)
+    for _ in range(3):
+        cloud.run(acme)
+    cloud.pass_time(hours=1)
+    assert (len(entries(acme)), spent(acme)) == (2, 3 * PRICE)
+    meter()
+    assert (len(entries(acme)), spent(acme)) == (3, 3 * PRICE)
 
 
 def test_waiting_and_starting_are_free_and_a_late_report_is_dated_back(cloud, node, acme):

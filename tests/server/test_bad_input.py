@@ -10,6 +10,7 @@ from django.test import Client
 from gpuaas.protocol.node import JOIN_PATH
 from gpuaas.server.asgi import application
 from tests.rigs.routes import api_routes
+from tests.rigs.world import World
 
 BAD_JSON = {
     "a wrong type": '[[{"a": []}]]',
@@ -29,7 +30,7 @@ BAD_QUERY = ["%00", "9" * 400 + "%00", "-%00" * 300]
 def callers(cloud, acme):
     for line, route in api_routes().items():
         path = route.path.replace("{", "").replace("}", "")
-        yield line, route, path, cloud.operator if path.startswith("operator/") else acme
+        yield line, route, path, cloud.operator if path.startswith(("operator/", "finance/")) else acme
 
 
 def fields_named(problem):
@@ -55,10 +56,10 @@ def test_unknown_fields_and_parameters_are_refused_by_name(cloud, acme):
     assert "Did you mean 'gpus'?" in acme.refusal("POST", "workloads", {"offer": "h100", "gpu": 1})["detail"]
 
 
-def test_a_bad_query_parameter_is_refused_by_name(cloud, acme):
-    instance = cloud.run(acme)
-    for line, route, path, api in callers(cloud, acme):
-        path = path.replace("workload_id", instance).replace("slug", "acme")
+def test_a_bad_query_parameter_is_refused_by_name(cloud):
+    world = World(cloud)
+    for line, route, _, api in callers(cloud, world.callers["admin"]):
+        path = route.path.format(**world.ours)
         for name in [
             *(route.query.model_fields if route.query else []),
             *(["cursor", "limit"] if route.present else []),

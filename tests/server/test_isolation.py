@@ -6,22 +6,25 @@ Who may do what is written out here, apart from the code. A route that is not in
 import asyncio
 
 import pytest
+from asgiref.sync import async_to_sync
 from channels.testing import WebsocketCommunicator
 from django.conf import settings
 from django.db import transaction
-from django.test import Client
 
 from gpuaas.protocol.node import SOCKET_PATH
 from gpuaas.server import sockets
 from tests.rigs.cloud import Api
 from tests.rigs.routes import api_routes, other_paths, socket_paths
+from tests.rigs.world import World
 
 ADMIN = frozenset({"admin"})
 WRITERS = ADMIN | {"member"}
 READERS = WRITERS | {"viewer"}
 TENANT = READERS | {"billing"}
+PAYERS = ADMIN | {"billing"}
 OPERATOR = frozenset({"operator"})
-EVERYONE = TENANT | OPERATOR
+STAFF = OPERATOR | {"finance"}
+EVERYONE = TENANT | STAFF
 
 
 def table(by_roles):
@@ -32,7 +35,14 @@ API = table(
     {
         EVERYONE: "GET me, GET offers, GET templates, GET gpu-types, POST tenants, POST memberships",
         TENANT: """GET balance, GET usage, GET ledger, GET quota, GET members, DELETE membership,
-            GET keys, POST keys, DELETE keys/{key_id}""",
+            GET keys, POST keys, DELETE keys/{key_id},
+            GET forecast, GET credits, GET payments, GET discounts, GET commitments, GET billing-profile,
+            GET budgets, GET notices, GET cost-centres, GET cost-centre-rule, GET costs, GET waste, GET export,
+            GET invoices, GET invoices/{invoice_id}, GET invoices/{invoice_id}/lines/{line},
+            GET invoices/{invoice_id}/pdf, GET receipts, GET receipts/{receipt_id}/pdf,
+            GET wallet, GET card-attempts, GET card-attempts/{attempt_id}, GET refunds""",
+        PAYERS: """PATCH billing-profile, POST top-ups, POST invoices/{invoice_id}/card-payments,
+            POST saved-card, DELETE saved-card, POST auto-recharge, DELETE auto-recharge""",
         READERS: """POST quotes, GET queue, GET fairness,
             GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
             GET workloads/{workload_id}/events, GET workloads/{workload_id}/runs,
@@ -40,13 +50,20 @@ API = table(
         WRITERS: """POST workloads, DELETE workloads/{workload_id}, POST workloads/{workload_id}/stop,
             POST workloads/{workload_id}/start""",
         ADMIN: """PATCH tenant, PATCH members/{member_id}, DELETE members/{member_id}, GET audit,
-            GET invitations, POST invitations, DELETE invitations/{invitation_id}""",
+            GET invitations, POST invitations, DELETE invitations/{invitation_id},
+            POST budgets, PATCH budgets/{budget_id}, DELETE budgets/{budget_id},
+            POST cost-centres, DELETE cost-centres/{centre_id}, PATCH cost-centre-rule""",
     }
 )
 PAGES = table(
     {
         EVERYONE: ", account, tenants/new, password/change, password/set",
-        TENANT: "t/{slug}, t/{slug}/usage, t/{slug}/usage/ledger, t/{slug}/usage/csv, t/{slug}/keys, t/{slug}/members",
+        TENANT: """t/{slug}, t/{slug}/usage, t/{slug}/usage/ledger, t/{slug}/usage/csv, t/{slug}/keys,
+            t/{slug}/members, t/{slug}/billing, t/{slug}/billing/budgets, t/{slug}/billing/payments,
+            t/{slug}/billing/invoices, t/{slug}/billing/invoices/{invoice_id},
+            t/{slug}/billing/invoices/{invoice_id}/lines/{line}, t/{slug}/documents/{document_id}/pdf,
+            t/{slug}/costs, t/{slug}/costs/waste, t/{slug}/export""",
+        PAYERS: "t/{slug}/billing/payments/{attempt_id}",
         READERS: """t/{slug}/workloads, t/{slug}/workloads/{workload_id}, t/{slug}/workloads/{workload_id}/logs,
             t/{slug}/queue""",
         WRITERS: "t/{slug}/deploy",
@@ -59,45 +76,19 @@ SOCKETS = table(
         READERS: "ws/t/{slug}/offers, ws/t/{slug}/queue, ws/t/{slug}/workloads/{workload_id}",
         WRITERS: "ws/t/{slug}/workloads/{workload_id}/terminal",
         OPERATOR: "ws/operator",
+        STAFF: "ws/finance",
     }
 )
 PUBLIC = ("sign-", "password/reset", "^password/reset/", "invitations/", "^demo/", "docs/api", "healthz", "agent/v1/")
-PUBLIC += ("api/v1/openapi.json", "^api/")
+PUBLIC += ("api/v1/openapi.json", "^api/", "webhooks/stripe")
 BODIES = {"PATCH members/{member_id}": {"role": "admin"}}
 
 
-def with_operator_routes(known, mounted):
-    """Whatever is mounted under operator/ is for operators alone."""
-    return {**known, **{line: OPERATOR for line in mounted if line.split(" ")[-1].startswith("operator/")}}
-
-
-class World:
-    def __init__(self, cloud):
-        node = cloud.add_node()
-        admins = {slug: cloud.add_tenant(slug) for slug in ("acme", "rival")}
-        self.callers = {role: cloud.add_member("acme", role) for role in TENANT} | {"operator": cloud.operator}
-        fleet = {"node_id": node.id, "pool_id": "default", "offer_id": "h100", "type_id": "h100"}
-        self.ours, self.theirs = (
-            {
-                **fleet,
-                "slug": slug,
-                "template_id": "none",
-                "user_id": admin.user.pk,
-                "workload_id": cloud.run(self.callers["member"] if slug == "acme" else admin, name=f"{slug}-secret"),
-                "key_id": admin.post("keys", name=f"{slug}-secret")["id"],
-                "member_id": admin.list("members")[0]["id"],
-                "invitation_id": admin.post("invitations", email=f"{slug}-secret@example.com")["id"],
-            }
-            for slug, admin in admins.items()
-        )
-        self.browsers = {role: Client() for role in [*self.callers, "nobody"]}
-        for role, api in self.callers.items():
-            self.browsers[role].force_login(api.user)
-
-    def foreign(self, path):
-        """The rival's ids under the rival's slug, and under our own."""
-        paths = {path.format(**self.theirs), path.format(**{**self.theirs, "slug": "acme"})}
-        return paths - {path.format(**self.ours)}
+def with_staff_routes(known, mounted):
+    """Whatever is mounted under operator/ is for operators alone, and under finance/ for finance too."""
+    roles = {"operator": OPERATOR, "finance": STAFF}
+    tops = {line: line.split(" ")[-1].split("/")[0] for line in mounted}
+    return {**known, **{line: roles[top] for line, top in tops.items() if top in roles}}
 
 
 def call(api, line, ids):
@@ -106,6 +97,13 @@ def call(api, line, ids):
         response = api.request(method, path.format(**ids), BODIES.get(line))
         transaction.set_rollback(True)
     return response
+
+
+@async_to_sync
+async def content(response):
+    if not response.streaming:
+        return response.content
+    return b"".join([part async for part in response] if response.is_async else response)
 
 
 def connects(browser, path, origin=settings.PUBLIC_URL):
@@ -123,23 +121,23 @@ def connects(browser, path, origin=settings.PUBLIC_URL):
 
 
 def test_the_tables_hold_every_route():
-    assert with_operator_routes(API, api_routes()).keys() == api_routes().keys()
+    assert with_staff_routes(API, api_routes()).keys() == api_routes().keys()
     private = {path for path in other_paths() if not path.startswith(PUBLIC)}
-    assert with_operator_routes(PAGES, private).keys() == private
+    assert with_staff_routes(PAGES, private).keys() == private
     assert SOCKETS.keys() == socket_paths()
     assert [str(route.pattern) for route in sockets.sockets.routes] == [SOCKET_PATH.lstrip("/"), ""]
 
 
 def test_the_api(cloud):
     world = World(cloud)
-    for line, roles in with_operator_routes(API, api_routes()).items():
+    for line, roles in with_staff_routes(API, api_routes()).items():
         assert call(Api("gpk_wrong"), line, world.ours).status_code == 401, line
         for role, api in world.callers.items():
             response = call(api, line, world.ours)
             assert response.status_code < 500, (line, role)
             assert (response.status_code != 403) == (role in roles), (line, role, response.status_code)
-            if role in roles and role != "operator":
-                assert response.streaming or b"rival" not in response.content, (line, role)
+            if role in roles - STAFF:
+                assert b"rival" not in content(response), (line, role)
                 assert "{" not in line or call(api, line, world.theirs).status_code == 404, (line, role)
 
 
@@ -155,14 +153,14 @@ def test_a_cookie_reaches_no_other_tenant_through_the_api(cloud):
 
 def test_the_pages(cloud):
     world = World(cloud)
-    for path, roles in with_operator_routes(PAGES, other_paths()).items():
+    for path, roles in with_staff_routes(PAGES, other_paths()).items():
         ours = "/" + path.format(**world.ours)
         assert world.browsers["nobody"].get(ours).url.startswith("/sign-in"), path
         for role in world.callers:
             response = world.browsers[role].get(ours)
             assert response.status_code in ((200, 302) if role in roles else (403, 404)), (path, role)
-            if role in roles and role != "operator":
-                assert response.streaming or b"rival" not in response.content, (path, role)
+            if role in roles - STAFF:
+                assert b"rival" not in content(response), (path, role)
                 for theirs in world.foreign(path):
                     assert world.browsers[role].get(f"/{theirs}").status_code == 404, (theirs, role)
 

@@ -45,7 +45,7 @@ def begin_invoice_payment(invoice_id: str, choice: wire.CardChoice, *, actor: Ac
         raise Conflict(f"Nothing is due on {invoice.number}.", code="wrong_state")
     if due > limits.max_micros():
         most = format_money(limits.max_micros())
-        raise Conflict(f"A card can pay {most} at most. Use a bank transfer, or top up in parts.", code="too_large")
+        raise Conflict(f"A card can pay {most} at most. Use a bank transfer, or top up in parts.")
     terms = {"invoice": invoice, "amount_micros": max(due, limits.min_micros())}
     if choice.pay_with == "checkout":
         # Two people who each click Pay meet on one page, which can be paid only once.
