@@ -120,7 +120,9 @@ def test_a_font_in_the_data_folder_fills_in_a_missing_script(shop, settings, tmp
     acme = add_customer(shop, name="\u07d2")  # N'Ko, which DejaVu Sans has and Typst's own fonts lack
 
     def receipt():
-        return pages(acme, {"id": (paid := pay(shop, UNIT))["receipt_id"], "number": paid["receipt_number"]}, "receipts")
+        return pages(
+            acme, {"id": (paid := pay(shop, UNIT))["receipt_id"], "number": paid["receipt_number"]}, "receipts"
+        )
 
     assert "[U+07D2]" in receipt()[0]
     (tmp_path / "fonts").mkdir()

@@ -7,7 +7,8 @@ from tenants.models import Tenant
 from tests.rigs.books import APRIL, UNIT, open_shop, pay
 from tests.rigs.finance import add_finance_staff
 
-ABSENT = dict.fromkeys(["template_id", "discount_id", "commitment_id", "country"], "none")  # only staff name these
+# Only staff name these.
+ABSENT = dict.fromkeys(["template_id", "discount_id", "commitment_id", "price_id", "country"], "none")
 
 
 def billing_ids(cloud, admin):

@@ -45,7 +45,9 @@ def test_an_invoice_goes_once_to_each_billing_contact_with_its_pdf(shop):
     invoice = close_march(shop, acme)
 
     sent = deliver()
-    assert sorted(each["To"] for each in sent) == sorted([acme.user.email, accountant.user.email, "payable@example.com"])
+    assert sorted(each["To"] for each in sent) == sorted(
+        [acme.user.email, accountant.user.email, "payable@example.com"]
+    )
     for each in sent:
         [pdf] = each.iter_attachments()
         assert each["Subject"] == "Invoice INV-000001 from Example Compute Ltd"
