@@ -67,8 +67,10 @@ def beyond_use(document: Document, day: date) -> Iterator[Row]:
     is_invoice = document.kind == DocumentKind.INVOICE
     if is_invoice:
         exact = sum(line.use.exact_micros for line in content.lines if line.use)
-        credit = content.net_micros - content.rounding_micros - exact
+        carried = [line for line in content.lines if line.kind == "adjustment"]
+        credit = content.net_micros - content.rounding_micros - exact - sum(each.amount_micros for each in carried)
         amounts = [("Credit", "Granted credit applied", credit), ("Adjustment", "Rounding", content.rounding_micros)]
+        amounts += [("Adjustment", each.description, each.amount_micros) for each in carried]
     else:
         amounts = [("Credit", each.description, each.amount_micros) for each in content.lines if each.kind != "tax"]
     amounts += [("Tax", each.description, each.amount_micros) for each in content.lines if each.kind == "tax"]

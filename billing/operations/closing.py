@@ -6,7 +6,7 @@ from django.db import transaction
 
 from billing import months
 from billing.models import Book, Customer, Document, DocumentKind, MonthClose
-from billing.operations import numbering, usage
+from billing.operations import corrections, numbering, usage
 from billing.operations.ledger import book, entry, lock_customer
 from billing.operations.settling import settle
 from billing.queries import documents, drafts, parties
@@ -35,9 +35,15 @@ def continue_closing() -> bool:
     if close is None:
         return False
     behind = Customer.objects.filter(open_month__lte=close.month).order_by("pk").values_list("pk", flat=True)
+    failures = []
     for tenant_id in behind[:_BATCH]:
-        with transaction.atomic():
-            _close_through(lock_customer(tenant_id), close.month)
+        try:
+            with transaction.atomic():
+                _close_through(lock_customer(tenant_id), close.month)
+        except Exception as failure:  # one tenant must not keep the others from their invoices
+            failures.append(failure)
+    if failures:
+        raise ExceptionGroup(f"{close.month} is still open for {len(failures)} tenants.", failures)
     if not behind.exists():
         MonthClose.objects.filter(pk=close.pk, finished_at=None).update(finished_at=clock.now())
         hints.push(live.news(live.OPERATORS, "balance"))
@@ -82,9 +88,13 @@ def _issue(customer: Customer, month: str) -> None:
     dates = {"month": month, "due_on": None if customer.mode == Mode.INTERNAL else due_on}
     invoice = numbering.issue(customer, DocumentKind.INVOICE, content, **dates)
     about = {"invoice": invoice, "invoice_month": month, "memo": invoice.number}
+    overbilled = drafts.overbilled(customer, month, content.lines)
     book(
+        entry(customer.pk, "carry", Book.UNBILLED, Book.REVENUE, overbilled.total(), **about),
         entry(customer.pk, "rounding", Book.UNBILLED, Book.ROUNDING, content.rounding_micros, **about),
         entry(customer.pk, "invoice", Book.RECEIVABLE, Book.UNBILLED, content.net_micros, **about),
         entry(customer.pk, "tax", Book.RECEIVABLE, Book.TAX, content.tax_micros, **about),
     )
     settle(customer, invoice)
+    for earlier, micros in overbilled.items():
+        corrections.credit_overbilled(customer, earlier, micros)

@@ -1,10 +1,10 @@
 """An issued invoice never changes. A credit note lowers what it charged, and a write-off gives up collecting it."""
 
 from django.db import transaction
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
-from billing import tax
-from billing.models import Book, Document, DocumentKind
+from billing import months, tax
+from billing.models import Book, Charge, Customer, Document, DocumentKind
 from billing.operations import numbering
 from billing.operations.ledger import announce, book, entry, lock_customer
 from billing.operations.settling import settle
@@ -18,21 +18,52 @@ from tenants.access import Actor
 
 @transaction.atomic
 def issue_credit_note(invoice_id: str, draft: wire.CreditNoteDraft, *, actor: Actor) -> Document:
-    """At the invoice's tax rate and to its buyer. What was paid already goes back to the tenant's funds."""
     invoice = find(documents.invoices(), pk=invoice_id)
-    customer, original = lock_customer(invoice.tenant_id), documents.content_of(invoice)
-    earlier = Document.objects.filter(corrects=invoice).aggregate(
-        total=Sum("total_micros", default=0), tax=Sum("tax_micros", default=0)
-    )
-    net_left = original.net_micros + earlier["total"] - earlier["tax"]
-    net = _at_most(draft.amount_micros, net_left, f"left to credit on {invoice.number}, before tax")
+    customer = lock_customer(invoice.tenant_id)
+    net = _at_most(draft.amount_micros, _left_to_credit(invoice)[0], f"left to credit on {invoice.number}, before tax")
+    note = _credit(customer, invoice, net, draft.reason)
+    audit.record(actor, "invoice.credit", invoice.number, tenant=invoice.tenant, amount_micros=net, reason=draft.reason)
+    return note
+
+
+def credit_overbilled(customer: Customer, month: str, micros: int) -> None:
+    """On the invoices that billed that month's use, newest first, as far as they are not credited already."""
+    billed = Charge.objects.filter(tenant=customer.pk, day__range=months.days(month), micros__gt=0)
+    invoices = documents.invoices().filter(tenant=customer.pk, month__in=billed.values("invoice_month"))
+    for invoice in invoices.order_by("-pk"):
+        if (net := min(micros, _left_to_credit(invoice)[0])) > 0:
+            _credit(customer, invoice, net, f"Use in {months.in_words(month)} ended earlier than was billed")
+            micros -= net
+
+
+@transaction.atomic
+def write_off(invoice_id: str, wanted: wire.WriteOff, *, actor: Actor) -> Document:
+    invoice = find(documents.invoices(), pk=invoice_id)
+    customer = lock_customer(invoice.tenant_id)
+    micros = _at_most(wanted.amount_micros, documents.due_micros(invoice), f"due on {invoice.number}")
+    book(entry(customer.pk, "write_off", Book.WRITE_OFFS, Book.RECEIVABLE, micros, invoice=invoice, memo=wanted.reason))
+    audit.record(actor, "invoice.write_off", invoice.number, tenant=invoice.tenant, amount_micros=micros)
+    announce(customer.pk)
+    return invoice
+
+
+def _left_to_credit(invoice: Document) -> tuple[int, int]:
+    """Net, and tax."""
+    both = Document.objects.filter(Q(pk=invoice.pk) | Q(corrects=invoice))
+    left = both.aggregate(total=Sum("total_micros"), tax=Sum("tax_micros"))
+    return left["total"] - left["tax"], left["tax"]
+
+
+def _credit(customer: Customer, invoice: Document, net: int, reason: str) -> Document:
+    """At the invoice's tax rate and to its buyer. What was paid already goes back to the tenant's funds."""
+    original, (net_left, tax_left) = documents.content_of(invoice), _left_to_credit(invoice)
     # From what remains, so that notes which credit the whole invoice return exactly its tax.
     tax_to_remain = round_to_minor((net_left - net) * original.tax_rate_ppm, divided_by=tax.MILLION)
-    tax_micros = original.tax_micros + earlier["tax"] - tax_to_remain
+    tax_micros = tax_left - tax_to_remain
     changes = {
         "title": "Credit note",
         "lines": [
-            wire.Line(kind="adjustment", description=draft.reason, amount_micros=-net),
+            wire.Line(kind="adjustment", description=reason, amount_micros=-net),
             *drafts.tax_lines(original.tax_name, original.tax_rate_ppm, -tax_micros),
         ],
         "net_micros": -net,
@@ -50,19 +81,7 @@ def issue_credit_note(invoice_id: str, draft: wire.CreditNoteDraft, *, actor: Ac
         entry(customer.pk, "credit_note", Book.TAX, Book.RECEIVABLE, tax_micros, **about),
     )
     settle(customer, invoice)
-    audit.record(actor, "invoice.credit", invoice.number, tenant=invoice.tenant, amount_micros=net, reason=draft.reason)
     return note
-
-
-@transaction.atomic
-def write_off(invoice_id: str, wanted: wire.WriteOff, *, actor: Actor) -> Document:
-    invoice = find(documents.invoices(), pk=invoice_id)
-    customer = lock_customer(invoice.tenant_id)
-    micros = _at_most(wanted.amount_micros, documents.due_micros(invoice), f"due on {invoice.number}")
-    book(entry(customer.pk, "write_off", Book.WRITE_OFFS, Book.RECEIVABLE, micros, invoice=invoice, memo=wanted.reason))
-    audit.record(actor, "invoice.write_off", invoice.number, tenant=invoice.tenant, amount_micros=micros)
-    announce(customer.pk)
-    return invoice
 
 
 def _at_most(wanted: int | None, most: int, what: str) -> int:

@@ -5,10 +5,11 @@ from typing import Any
 from babel import Locale
 from django.db import transaction
 
-from billing.models import Customer, Seller, TaxRule
+from billing.models import Customer, Seller, TaxRule, UsageRecord
 from billing.operations.ledger import announce, lock_customer
 from gpuaas.common.errors import Invalid, find
 from gpuaas.protocol import parties as wire
+from gpuaas.protocol.tenants import Scope
 from tenants import audit
 from tenants.access import Actor
 from tenants.models import Tenant
@@ -21,6 +22,8 @@ _NOT_COUNTRIES = {"EU", "EZ", "QO", "UN", "XA", "XB", "ZZ"}
 def change_customer(tenant: Tenant, change: wire.ProfileChange, *, actor: Actor) -> Customer:
     """Use that is not yet invoiced goes on an invoice under the new terms."""
     customer = lock_customer(tenant)
+    if Scope.FINANCE_WRITE not in actor.scopes:
+        _check_keeps_country(customer, change)
     audit.record(actor, "billing.change", tenant.slug, tenant=tenant, **_apply(customer, change))
     announce(tenant.pk)
     return customer
@@ -63,6 +66,13 @@ def _apply(party: Customer | Seller, change: wire.PartyChange) -> dict[str, Any]
         setattr(party, name, value)
     party.save(update_fields=list(fields))
     return fields
+
+
+def _check_keeps_country(customer: Customer, change: wire.ProfileChange) -> None:
+    """The tax is that of the day of issue, so a tenant could move away from it after a month of use."""
+    moves = "country" in change.model_fields_set and customer.country not in ("", change.country)
+    if moves and UsageRecord.objects.filter(tenant=customer.pk).exists():
+        raise Invalid({"country": "It decides the tax on what is used already. Ask the operator to change it."})
 
 
 def _check_country(code: str) -> None:

@@ -5,10 +5,10 @@ from django.db import transaction
 from billing.models import Book, Document, DocumentKind, Payment
 from billing.operations import numbering
 from billing.operations.ledger import book, entry, is_booked, lock_customer
-from billing.operations.settling import settle
+from billing.operations.settling import recover, settle
 from billing.queries import documents, drafts
-from billing.queries.balances import balance
-from billing.queries.ledger import kept_micros, payments
+from billing.queries.balances import balance, unreported_micros
+from billing.queries.ledger import kept_micros, ledger, payments
 from gpuaas.common.errors import Conflict, Invalid, find
 from gpuaas.common.money import minor_unit_micros, require_whole_minor
 from gpuaas.protocol import invoices as wire
@@ -48,6 +48,7 @@ def receive(
         memo=memo,
     )
     book(entry(tenant.pk, "payment", payment.book, Book.FUNDS, micros, payment=payment, memo=receipt.number))
+    recover(filter(None, [invoice]), micros)
     settle(customer, invoice)
     return payment
 
@@ -61,6 +62,9 @@ def send_back(payment: Payment, micros: int, *, kind: str, key: str, memo: str =
     customer = lock_customer(payment.tenant_id)
     if not is_booked(key):
         book(entry(customer.pk, kind, Book.FUNDS, payment.book, micros, payment=payment, key=key, memo=memo))
+        if kind == "dispute" and micros < 0:
+            given_up = ledger().filter(tenant=customer.pk, kind="write_off", at__gte=payment.received_at)
+            recover(documents.invoices().filter(pk__in=given_up.values("invoice")).order_by("pk"), -micros)
         settle(customer, payment.invoice)
 
 
@@ -73,9 +77,9 @@ def book_fee(payment: Payment, micros: int, *, key: str, memo: str = "") -> None
 
 
 def refundable_micros(payment: Payment) -> int:
-    """Only cash that is unspent: never granted credit, nor what use has already taken. The caller holds the lock."""
+    """Only unspent cash: never granted credit, nor what use has taken or may have. The caller holds the lock."""
     found = balance(payment.tenant)
-    unspent = min(found.funds_micros, found.balance_micros - found.credit_micros)
+    unspent = min(found.funds_micros, found.balance_micros - found.credit_micros - unreported_micros(payment.tenant))
     return max(0, min(kept_micros(payment), unspent - unspent % minor_unit_micros()))
 
 
@@ -97,12 +101,12 @@ def record_bank_transfer(tenant: Tenant, transfer: wire.BankTransfer, *, actor: 
 
 @transaction.atomic
 def reverse_bank_transfer(payment_id: str, reason: str, *, actor: Actor) -> Payment:
-    """For one that was recorded by mistake, or that the bank recalled."""
+    """For one that was recorded by mistake, or that the bank recalled. Whatever was refunded of it is then owed."""
     payment = find(payments(), pk=payment_id)
     lock_customer(payment.tenant_id)
     if payment.method != "bank_transfer":
         raise Conflict("Only a bank transfer can be reversed. Refund a card payment instead.", code="wrong_state")
-    if (micros := kept_micros(payment)) > 0:
-        send_back(payment, micros, kind="reversal", key=f"reversal:{payment.pk}", memo=reason)
+    if not is_booked(key := f"reversal:{payment.pk}"):
+        send_back(payment, payment.amount_micros, kind="reversal", key=key, memo=reason)
         audit.record(actor, "payment.reverse", payment.pk, tenant=payment.tenant, reason=reason)
     return payment

@@ -14,11 +14,12 @@ from billing.printing.wording import wording
 
 logger = logging.getLogger(__name__)
 _TEMPLATE = Path(__file__).with_name("document.typ")
+_OVERRIDES = dict.fromkeys([0x202D, 0x202E])  # unseen, they would print what follows them backwards
 _NO_FONT = "A character that no installed font can show is written as its Unicode number, such as [U+{:04X}]."
 
 
 def typeset(document: Document) -> bytes:
-    words = wording(document)
+    words = json.loads(json.dumps(wording(document), ensure_ascii=False).translate(_OVERRIDES))
     try:
         return _compile(words, document)
     except typst.TypstError:

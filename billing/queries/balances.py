@@ -9,9 +9,9 @@ from django.db.models import JSONField
 from django.db.models.expressions import RawSQL
 
 from billing import tax
-from billing.models import Account, Book, Customer, UsageRecord
+from billing.models import Account, Book, Customer, Meter, UsageRecord
 from billing.queries.parties import customers
-from billing.rating import Rater
+from billing.rating import MS_PER_HOUR, Rater
 from gpuaas.common import clock
 from gpuaas.protocol import billing as wire
 from gpuaas.protocol import parties
@@ -53,6 +53,14 @@ def balances(tenant_ids: Collection[str]) -> dict[str, wire.Balance]:
 
 def balance(tenant: Tenant) -> wire.Balance:
     return balances([tenant.pk])[tenant.pk]
+
+
+def unreported_micros(tenant: Tenant) -> int:
+    """What runs on lost nodes have cost since their last report, before tax, if they have run on."""
+    now = clock.now()
+    capped = UsageRecord.objects.filter(tenant=tenant, meter=Meter.GPU, ended_at=None, billable_until__lt=now)
+    hourly = ((each.price_micros_per_hour * each.units, now - each.billed_until(now)) for each in capped)
+    return sum(micros * (silence // clock.MILLISECOND) // MS_PER_HOUR for micros, silence in hourly)
 
 
 def funded(tenant_ids: Collection[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """What a document would say. A preview and the real thing come from the same function."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,7 +41,11 @@ def draft_invoice(customer: Customer, month: str) -> wire.Content:
     exact_credit = net_into(Book.UNBILLED, drawn)
     if credit := _rounded_credit(exact_credit, exact, used):
         lines.append(wire.Line(kind="credit", description="Granted credit applied", amount_micros=-credit))
-    net, treatment = used - credit, tax.treatment(customer, tax.rules())
+    carried = overbilled(customer, month, lines)
+    for earlier, micros in carried.items():
+        description = f"Overbilled for {months.in_words(earlier)}: corrected on its own invoice, by credit note"
+        lines.append(wire.Line(kind="adjustment", description=description, amount_micros=micros))
+    net, treatment = used - credit + carried.total(), tax.treatment(customer, tax.rules())
     tax_micros = round_to_minor(net * treatment.rate_ppm, divided_by=tax.MILLION)
     internal = customer.mode == Mode.INTERNAL
     funds = 0 if internal else books([customer.pk])[customer.pk][Book.FUNDS]
@@ -54,10 +59,25 @@ def draft_invoice(customer: Customer, month: str) -> wire.Content:
         tax_micros=tax_micros,
         total_micros=net + tax_micros,
         note=treatment.note,
-        rounding_micros=net - (exact - exact_credit),
+        rounding_micros=used - credit - (exact - exact_credit),
         prepaid_micros=max(0, min(funds, net + tax_micros)),
         bank_details="" if internal else parties.seller().bank_details,
     )
+
+
+def overbilled(customer: Customer, month: str, lines: Iterable[wire.Line]) -> Counter[str]:
+    """By earlier month: what late reports took off its use, less the granted credit that this gave back.
+
+    That must go back as it was billed, at its tax rate and only if it was paid, so it cannot lower this invoice.
+    """
+    found: Counter[str] = Counter()
+    for line in lines:
+        if line.use and line.use.late_from:
+            found[line.use.late_from] -= line.amount_micros
+    for earlier in +found:
+        drawn = ledger().filter(kind="credit_use", tenant=customer.pk, invoice_month=month)
+        found[earlier] += round_to_minor(net_into(Book.UNBILLED, drawn.filter(day__range=months.days(earlier))))
+    return +found
 
 
 def tax_lines(name: str, rate_ppm: int, micros: int) -> list[wire.Line]:

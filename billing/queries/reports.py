@@ -96,9 +96,11 @@ def _books() -> dict[str, Books]:
 
 
 def _credit_notes_by_month() -> Counter[str]:
+    """Less what they only carry out: a late correction of use, which has lowered the charges already."""
+    carried = ledger().filter(kind="carry").values_list(TruncMonth("at", tzinfo=UTC)).annotate(net=into(Book.UNBILLED))
     notes = Document.objects.filter(kind=DocumentKind.CREDIT_NOTE).values_list(TruncMonth("issued_at", tzinfo=UTC))
     before_tax = notes.annotate(net=Sum(F("tax_micros") - F("total_micros")))
-    return _totals((months.of(first), micros) for first, micros in before_tax)
+    return _totals((months.of(first), micros) for first, micros in [*before_tax, *carried])
 
 
 def _revenue(

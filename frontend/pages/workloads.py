@@ -60,6 +60,8 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
         "offer_name": row.offer.name,
         "offers": describe_offers(alike) if row.state == State.STOPPED else [],
         "cost_centre": code and (cost_centres().filter(code=code).values_list("name", flat=True).first() or code),
+        "cost_centres": cost_centres().order_by("name") if row.state == State.STOPPED else [],
+        "cost_centre_code": code,
         "labels": labels,
         "list_price_micros_per_hour": row.list_price_micros_per_hour,
         "sizes": row.shape,

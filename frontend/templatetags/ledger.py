@@ -19,6 +19,7 @@ _TITLES = {
     "invoice": (Book.RECEIVABLE, "Invoice issued", ""),
     "tax": (Book.RECEIVABLE, "Tax invoiced", ""),
     "rounding": (Book.UNBILLED, "Invoice rounded up", "Invoice rounded down"),
+    "carry": (Book.UNBILLED, "Correction carried to a credit note", ""),
     "credit_note": (Book.REVENUE, "Credit note", "Tax on a credit note"),
     "settlement": (Book.FUNDS, "Invoice paid from funds", "Invoice's payment returned to funds"),
     "chargeback": (Book.CHARGEBACK, "Charged back", "Chargeback reduced"),

@@ -78,6 +78,16 @@ def test_a_cost_centre_can_be_required_and_must_exist(shop, acme):
     assert [each["cost_centre"] for each in acme.list("usage")] == ["vision"]
 
 
+def test_a_start_needs_a_required_cost_centre_too(shop, acme):
+    instance = shop.run(acme)
+    acme.post(f"workloads/{instance}/stop")
+    shop.settle()
+    acme.post("cost-centres", code="audio", name="Audio")
+    acme.patch("cost-centre-rule", required=True)
+    assert "requires one" in acme.refusal("POST", f"workloads/{instance}/start", {})["detail"]
+    assert acme.post(f"workloads/{instance}/start", cost_centre="audio")["labels"] == {"cost-centre": "audio"}
+
+
 @pytest.mark.parametrize(
     ("fields", "culprit"),
     [

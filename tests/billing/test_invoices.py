@@ -5,6 +5,7 @@ from django.core import mail
 from django.db import IntegrityError, transaction
 
 from billing.models import Document
+from billing.queries import drafts
 from billing.tasks import close_months, remind
 from gpuaas.common.tasks import send_mail
 from tenants.access import all_tenants
@@ -71,20 +72,6 @@ def test_use_that_is_reported_after_the_close_is_late_on_the_next_invoice(shop):
     assert [each["elapsed_ms"] for each in acme.list(f"invoices/{april['id']}/lines/2")] == [7_200_000]
 
 
-def test_an_end_that_is_reported_after_the_close_is_paid_back(shop):
-    acme = add_customer(shop)
-    shop.travel_to(APRIL - timedelta(hours=3))
-    job = shop.run(acme, kind="job", command=["train"])
-    close_march(shop, acme)
-    shop.nodes[0].exit(job, age_ms=3_600_000)
-    shop.travel_to(MAY)
-    shop.close_month("2031-04")
-    assert [(each["total_micros"], each["due_micros"]) for each in acme.list("invoices")] == [
-        (-UNIT, 0),
-        (3 * UNIT, 2 * UNIT),
-    ]
-
-
 def test_a_month_closes_only_when_it_has_ended_and_the_seller_is_known(shop):
     acme = add_customer(shop)
     use(shop, acme, 1)
@@ -96,6 +83,20 @@ def test_a_month_closes_only_when_it_has_ended_and_the_seller_is_known(shop):
     shop.close_month("2031-03")
     assert [each["month"] for each in acme.list("invoices")] == ["2031-03"]
     assert shop.operator.refusal("POST", "finance/tenants/acme/invoices", {"month": "2031-04"})["status"] == 409
+
+
+def test_a_tenant_that_cannot_be_invoiced_holds_up_no_other(shop, monkeypatch):
+    first, second = add_customer(shop, "first"), add_customer(shop, "second")
+    use(shop, first, 1)
+    use(shop, second, 1)
+    shop.travel_to(APRIL)
+    draft_invoice = drafts.draft_invoice
+    with monkeypatch.context() as patch:
+        patch.setattr(drafts, "draft_invoice", lambda c, m: 1 / 0 if c.tenant.slug == "first" else draft_invoice(c, m))
+        with pytest.raises(ExceptionGroup):
+            shop.close_month("2031-03")
+    assert (len(first.list("invoices")), len(second.list("invoices"))) == (0, 1)
+    assert close_march(shop, first)["number"] == "INV-000002"
 
 
 def test_closers_at_once_number_without_gaps_and_invoice_nobody_twice(committing_cloud):
@@ -145,6 +146,16 @@ def test_tax_follows_the_country_and_the_tax_id(shop, terms, tax_micros, note):
     use(shop, acme, 10)
     invoice = close_march(shop, acme)
     assert (invoice["tax_micros"], invoice["note"]) == (tax_micros, note)
+
+
+def test_only_finance_moves_a_tenant_that_has_use_to_another_country(shop):
+    acme = add_customer(shop, country="FR")
+    acme.patch("billing-profile", country="DE")
+    use(shop, acme, 1)
+    for country in (None, "US"):
+        assert "Ask the operator" in acme.refusal("PATCH", "billing-profile", {"country": country})["detail"]
+    acme.patch("billing-profile", country="DE", name="Acme GmbH")
+    assert shop.operator.patch("finance/tenants/acme", country="US")["profile"]["country"] == "US"
 
 
 def test_a_prepaid_tenant_is_taxed_once_and_the_close_does_not_move_its_balance(shop):

@@ -51,7 +51,7 @@ def costs_until(runs, commitments, until):
     return [each.price * ms // 3_600_000 for each, ms in zip((*runs, *commitments), paid_ms, strict=True)]
 
 
-class Crash(Exception):
+class Crash(BaseException):
     pass
 
 
@@ -127,13 +127,20 @@ class Months(RuleBasedStateMachine):
 
     @rule(minor_units=st.integers(1, 20_000))
     def top_up(self, minor_units):
-        self.payments.append(pay(self.cloud, minor_units * self.minor_unit)["id"])
+        self.payments.append(pay(self.cloud, minor_units * self.minor_unit))
         self.cash += minor_units * self.minor_unit
+
+    @precondition(lambda self: len(self.payments) > 1)
+    @rule()
+    def recall_a_transfer(self):
+        payment = self.payments.pop(0)
+        self.cloud.operator.post(f"finance/payments/{payment['id']}/reverse", reason="Recalled")
+        self.cash -= payment["amount_micros"]
 
     @rule(minor_units=st.integers(1, 300))
     def refund(self, minor_units):
         body = {"amount_micros": minor_units * self.minor_unit, "reason": "Asked for"}
-        reply = self.cloud.operator.request("POST", f"finance/payments/{self.payments[-1]}/refunds", body)
+        reply = self.cloud.operator.request("POST", f"finance/payments/{self.payments[-1]['id']}/refunds", body)
         if reply.status_code < 300:
             self.cash -= body["amount_micros"]
             found = self.acme.get("balance")
@@ -168,7 +175,7 @@ class Months(RuleBasedStateMachine):
         self.cloud.close_month(month)
         self.cloud.close_month(month)
 
-        [invoice] = self.acme.list(f"invoices?month={month}")
+        [invoice] = (each for each in self.acme.list(f"invoices?month={month}") if each["kind"] == "invoice")
         exact = sum(line["use"]["exact_micros"] for line in invoice["lines"] if line["use"])
         self.invoiced += exact
         assert self.invoiced == sum(self.costs(end))
@@ -201,7 +208,9 @@ class Months(RuleBasedStateMachine):
         assert [reported[job] for job in self.runs] == costs[: len(self.runs)]
         documents = self.acme.list("invoices")
         assert found["funds_micros"] - found["owed_micros"] == self.cash - sum(d["total_micros"] for d in documents)
-        invoiced = sum(d["net_micros"] - d["rounding_micros"] for d in documents if d["kind"] == "invoice")
+        invoices = [each for each in documents if each["kind"] == "invoice"]
+        carried = sum(line["amount_micros"] for d in invoices for line in d["lines"] if line["kind"] == "adjustment")
+        invoiced = sum(d["net_micros"] - d["rounding_micros"] for d in invoices) - carried
         assert found["uninvoiced_micros"] + invoiced + self.granted - found["credit_micros"] == sum(costs)
 
     def exports_tie_out(self):

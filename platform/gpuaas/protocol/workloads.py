@@ -85,10 +85,11 @@ class WorkloadFilter(Input):
 
 
 class Restart(Input):
-    """Leave both out to start it as it was. The price is today's."""
+    """Leave all out to start it as it was. The price is today's."""
 
     offer: Slug | None = None
     gpus: int | None = Field(None, ge=1, le=1024)
+    cost_centre: Slug | None = None
 
 
 class OperatorStop(Input):

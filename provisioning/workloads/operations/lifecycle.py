@@ -64,6 +64,7 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
         raise Conflict(f"It is {workload.state}. Only a stopped workload can be started.", code="wrong_state")
     terms.take_size(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
     terms.renew(workload)
+    workload.labels = funding.labels_for(workload, workload.labels, restart.cost_centre)
     feasibility.check_could_run(workload)
     feasibility.check_fits_its_nodes(workload)
     lock_customer(actor.tenant)

@@ -31,6 +31,16 @@ def test_a_dispute_opens_a_paid_invoice_again_until_it_is_won(stripe, install, p
     assert (payer.get(path)["state"], held_in("fees"), statuses(install)) == ("paid", fees - 15 * USD, ["won"])
 
 
+def test_a_dispute_that_is_won_undoes_the_write_off_that_it_led_to(stripe, install, payer):
+    path = f"invoices/{open_invoice(install, payer, hours=10)['id']}"
+    stripe.pay(payer.post(f"{path}/card-payments"), Card.DISPUTED)
+    stripe.deliver()
+    install.operator.post(f"finance/{path}/write-offs", reason="Disputed")
+    money.close_dispute(stripe.account, stripe.last("dispute"), won=True)
+    stripe.deliver()
+    assert (payer.get(path)["state"], funds(payer), held_in("write_offs")) == ("paid", 0, 0)
+
+
 def test_a_dispute_of_money_that_is_gone_leaves_a_debt(stripe, install, payer):
     payment = stripe.top_up(payer, 100 * USD)
     install.operator.post(f"finance/payments/{payment}/refunds", amount_micros=40 * USD, reason="Unused")

@@ -85,7 +85,7 @@ def test_a_stopped_workload_starts_with_another_size(page, api, launch):
     for was, gpus in (("1", "2"), ("2", "3")):
         expect_state(page, "running")
         api.post(f"workloads/{workload['id']}/stop")
-        press(page, "Change size")
+        press(page, "Start with changes")
         expect(page.locator("#restart [name=gpus]")).to_have_value(was)
         submit(page, "Start", gpus=gpus)
         expect(page.locator("#figures")).to_contain_text(f"{gpus} × A100")
