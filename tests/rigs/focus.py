@@ -19,7 +19,9 @@ import pytest
 _PREFIX = Path(os.environ.get("GPUAAS_TEST_FOCUS_PREFIX") or Path(__file__).parents[2] / ".venv/focus").absolute()
 _PATIENCE_S = 300  # for a loaded machine; no test measures time with it
 _VERDICT = re.compile(r"^\S+ (\S+): (PASS|FAIL)\b(.*)$", re.MULTILINE)
-_ONLY_SUMS_UP = re.compile(r"(AND|OR) failed - (all child rules failed|failed child rules)")
+_ONLY_SUMS_UP = re.compile(
+    r"AND failed - failed child rules|OR failed - all child rules failed: \[model_rule_reference"
+)
 
 
 @dataclass(frozen=True)

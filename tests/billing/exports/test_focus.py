@@ -1,3 +1,4 @@
+import csv
 from datetime import timedelta
 from decimal import Decimal
 
@@ -33,8 +34,11 @@ def test_the_official_validator_passes_it_and_would_notice_a_fault(story):
     assert report.failed == {*CONTRADICTORY, INVERTED}
     assert len(report.passed) > 240
 
-    spoiled = validate(data.replace(b",Purchase,", b",Bought,").replace(b",USD,", b",DOLLAR,"))
-    assert {rule.partition("-")[0] for rule in spoiled.failed - CONTRADICTORY} >= {"ChargeCategory", "BillingCurrency"}
+    spoiled = validate(data.replace(b",USD,", b",DOLLAR,"))
+    assert "BillingCurrency" in {rule.partition("-")[0] for rule in spoiled.failed}
+    # The validator is content if any one row has an allowed category.
+    categories = {row["ChargeCategory"] for row in csv.DictReader(data.decode().splitlines())}
+    assert categories == {"Usage", "Purchase", "Credit", "Adjustment", "Tax"}
 
 
 def test_the_validator_passes_a_tenant_that_has_no_invoice_yet(shop):
