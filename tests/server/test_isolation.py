@@ -46,7 +46,7 @@ API = table(
         READERS: """POST quotes, GET queue, GET fairness,
             GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
             GET workloads/{workload_id}/events, GET workloads/{workload_id}/runs,
-            GET workloads/{workload_id}/metrics""",
+            GET workloads/{workload_id}/metrics, GET workloads/{workload_id}/checkpoints""",
         WRITERS: """POST workloads, DELETE workloads/{workload_id}, POST workloads/{workload_id}/stop,
             POST workloads/{workload_id}/start""",
         ADMIN: """PATCH tenant, PATCH members/{member_id}, DELETE members/{member_id}, GET audit,
@@ -80,7 +80,7 @@ SOCKETS = table(
     }
 )
 PUBLIC = ("sign-", "password/reset", "^password/reset/", "invitations/", "^demo/", "docs/api", "healthz", "agent/v1/")
-PUBLIC += ("api/v1/openapi.json", "^api/", "webhooks/stripe")
+PUBLIC += ("api/v1/openapi.json", "^api/", "^agent/v1/ranks/", "webhooks/stripe")
 BODIES = {"PATCH members/{member_id}": {"role": "admin"}}
 
 
