@@ -13,7 +13,7 @@ from provisioning.checkpoints.queries import saved
 from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
-from provisioning.workloads.models import Workload
+from provisioning.workloads.models import Workload, Workspace
 from provisioning.workloads.terms import renew
 from tenants.access import Actor
 
@@ -73,6 +73,7 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
         "today": _on_todays_terms(row),
         "discount_percent": row.preemptible and row.pool.preemptible_discount_percent,
         "keeps_checkpoints": row.resumable or row.checkpoint_every_s,
+        "is_on_spot": Workspace.objects.filter(workload=row, left_behind=False, node__spot=True).exists(),
         "checkpoint": saved(row.pk).first(),
         "has_ended": row.state in FINAL,
         "controls": Scope.WORKLOADS_WRITE in actor.scopes and queries.may_control(row, actor),

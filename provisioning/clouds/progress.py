@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuaas.scheduler.decisions import Cause, Wait
+from gpuaas.scheduler.scaling.memory import Memory
 from gpuaas.scheduler.scaling.model import Hindrance
 from provisioning.clouds.market import View, is_too_dear
 from provisioning.clouds.models import Rental, Scaling
 from provisioning.clouds.operations.caps import alert_about_caps
+from provisioning.clouds.queries import as_rented
 from provisioning.scheduling.snapshots import Scene
 from provisioning.workloads.models import Workload
 
@@ -36,7 +38,8 @@ def of_waits(
     view: View,
     scaling: Scaling,
 ) -> dict[str, Progress]:
-    found = {each: _renting(scene.waiting[each], rental, scene.now_s) for each, rental in awaited.items()}
+    memory = Memory.load(scaling.memory if awaited else {})
+    found = {each: _renting(scene.waiting[each], rental, memory, scene.now_s) for each, rental in awaited.items()}
     unoffered: dict[object, Hindrance | None] = {}
     capped = []
     for each, wait in waits.items():
@@ -52,10 +55,10 @@ def of_waits(
     return found
 
 
-def _renting(workload: Workload, rental: Rental, now_s: float) -> Progress:
+def _renting(workload: Workload, rental: Rental, memory: Memory, now_s: float) -> Progress:
     """It is worded once for each rental, so that every attempt is one event."""
     told = workload.wait or {}
-    boot_s, ordered_s = rental.listing.boot_s, rental.ordered_at.timestamp()
+    boot_s, ordered_s = memory.boot_s(as_rented(rental)), rental.ordered_at.timestamp()
     low_s, high_s = (ordered_s + part * boot_s for part in BOOT_RANGE)
     range_s = (low_s, high_s if now_s < high_s else rental.join_by.timestamp())
     step = "requesting" if rental.launched_at is None else "booting"

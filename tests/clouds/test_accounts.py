@@ -113,6 +113,12 @@ def test_a_disabled_account_rents_no_more_and_a_removed_one_is_left_alone(rentin
     assert (aws.live, len(aws.calls), renting.operator.list("operator/listings")) == ([], calls, [])
 
 
+def test_an_account_that_never_rented_leaves_its_id_free(renting):
+    assert renting.operator.refusal("POST", "operator/clouds", ACCOUNT)["code"] == "already_exists"
+    renting.operator.delete("operator/clouds/aws")
+    assert renting.operator.post("operator/clouds", **ACCOUNT)["listed_at"] is None
+
+
 def test_a_machine_in_a_region_that_was_dropped_is_still_followed(renting, aws, acme):
     acme.submit(offer="l4")
     machine = renting.boot()

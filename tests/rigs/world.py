@@ -3,6 +3,7 @@
 from django.test import Client
 
 from billing.cards.models import Attempt
+from provisioning.clouds.operations.accounts import open_account
 from tenants.models import Tenant
 from tests.rigs.books import APRIL, UNIT, open_shop, pay
 from tests.rigs.finance import add_finance_staff
@@ -39,11 +40,14 @@ class World:
         }
         cloud.travel_to(APRIL)
         cloud.close_month("2031-03")
+        account = open_account("demo", "Simulated cloud", "demo", "default")
         shared = {"node_id": node.id, "pool_id": "default", "offer_id": "h100", "type_id": "h100", "month": "2031-03"}
         self.ours, self.theirs = (
             {
                 **ABSENT,
                 **shared,
+                **dict.fromkeys(("listing_id", "rental_id", "alert_id"), "none"),
+                "account_id": account.pk,
                 **billing_ids(cloud, admin),
                 "slug": slug,
                 "user_id": admin.user.pk,

@@ -41,11 +41,13 @@ def overview(request: HttpRequest, actor: Actor) -> Page:
     revenue = Series("Revenue", 0, [each.revenue_micros for each in report.days])
     saving = Series("Saved by spot", 2, [each.spot_saving_micros for each in report.days])
     on_demand_micros = report.cost_micros + report.spot_saving_micros
+    rentable = offers().filter(gpu_type__in=queries.rentable().values("gpu_type"))
     context |= {
         "renting_pools": renting,
         "alerts": queries.alerts().order_by("-pk")[:_MOST_ALERTS_SHOWN],
         "more_alerts": max(0, queries.alerts().count() - _MOST_ALERTS_SHOWN),
-        "unsold": offers().filter(state=OfferState.PROPOSED, gpu_type__in=queries.rentable().values("gpu_type")),
+        "unsold": rentable.filter(state=OfferState.PROPOSED),
+        "on_sale": rentable.filter(state=OfferState.PUBLISHED).first(),
         "scaling": queries.describe_scaling(pool_id),
         "rentals": listing(request, queries.active_rentals().filter(pool=pool_id), queries.describe_rentals),
         "report": report,

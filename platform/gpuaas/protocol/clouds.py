@@ -5,18 +5,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from gpuaas.protocol.fields import MAX_MICROS, HourlyPrice, Input, Name, Slug, _matching
+from gpuaas.protocol.fields import MAX_MICROS, HourlyPrice, Input, Name, Slug, matching
 from gpuaas.protocol.queue import Span
 from gpuaas.protocol.resource import Resource
 
 _Trimmed = Annotated[str, StringConstraints(strip_whitespace=True, max_length=512)]
-Word = Annotated[_Trimmed, _matching(r"[!-~]+", "one word of ASCII characters")]
-Region = Annotated[_Trimmed, _matching(r"[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}", "a region, such as us-east-1")]
-Subnet = Annotated[_Trimmed, _matching(r"subnet-[0-9a-z]+", "a subnet's id, such as subnet-0a1b2c3d")]
-SecurityGroup = Annotated[_Trimmed, _matching(r"sg-[0-9a-z]+", "a security group's id, such as sg-0a1b2c3d")]
+Word = Annotated[_Trimmed, matching(r"[!-~]+", "one word of ASCII characters")]
+Region = Annotated[_Trimmed, matching(r"[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}", "a region, such as us-east-1")]
+Subnet = Annotated[_Trimmed, matching(r"subnet-[0-9a-z]+", "a subnet's id, such as subnet-0a1b2c3d")]
+SecurityGroup = Annotated[_Trimmed, matching(r"sg-[0-9a-z]+", "a security group's id, such as sg-0a1b2c3d")]
 Role = Annotated[
     _Trimmed,
-    _matching(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+", "a role's ARN, such as arn:aws:iam::123456789012:role/gpu"),
+    matching(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+", "a role's ARN, such as arn:aws:iam::123456789012:role/gpu"),
 ]
 Cap = Annotated[int, Field(ge=0, le=MAX_MICROS)]
 

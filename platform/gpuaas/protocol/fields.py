@@ -40,7 +40,7 @@ def _lines(text: str) -> str:
     return "\n".join(lines)
 
 
-def _matching(pattern: str, meaning: str) -> AfterValidator:
+def matching(pattern: str, meaning: str) -> AfterValidator:
     """Pydantic's own message for a pattern quotes the regular expression, which helps nobody."""
     compiled = re.compile(pattern)
 
@@ -60,27 +60,27 @@ Lines = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500),
 Amount = Annotated[int, Field(gt=0, le=MAX_MICROS)]
 # At most a million an hour, so that 30 days of the largest workload still fit a 64-bit column.
 HourlyPrice = Annotated[int, Field(ge=0, le=10**12)]
-Month = Annotated[str, _matching(r"2[0-9]{3}-(0[1-9]|1[0-2])", "a month, such as 2026-11")]
+Month = Annotated[str, matching(r"2[0-9]{3}-(0[1-9]|1[0-2])", "a month, such as 2026-11")]
 Country = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_upper=True), _matching("[A-Z]{2}", "two letters, such as DE")
+    str, StringConstraints(strip_whitespace=True, to_upper=True), matching("[A-Z]{2}", "two letters, such as DE")
 ]
 Slug = Annotated[
     str,
     StringConstraints(max_length=63),
-    _matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "lower-case letters and digits, with dots or hyphens between them"),
+    matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "lower-case letters and digits, with dots or hyphens between them"),
 ]
 Email = Annotated[
     str,
     StringConstraints(strip_whitespace=True, to_lower=True, max_length=254),
-    _matching(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", "an email address"),
+    matching(r"[a-z0-9.!#$%&'*+/=?^_`{|}~-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", "an email address"),
 ]
 Image = Annotated[
     str,
     StringConstraints(max_length=512),
-    _matching(r"[a-zA-Z0-9][a-zA-Z0-9._:/@-]*", "a container image reference, such as pytorch/pytorch:latest"),
+    matching(r"[a-zA-Z0-9][a-zA-Z0-9._:/@-]*", "a container image reference, such as pytorch/pytorch:latest"),
 ]
 VariableName = Annotated[
     str,
     StringConstraints(max_length=128),
-    _matching(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, not starting with a digit"),
+    matching(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, not starting with a digit"),
 ]

@@ -62,11 +62,15 @@ def ask_for_check(account_id: str) -> Account:
 def remove_account(account_id: str, *, actor: Actor) -> None:
     account = _lock(account_id)
     if count := queries.active_rentals().filter(account=account).count():
-        message = f"{count} node(s) are still rented from it. Disable it, and give them back first."
+        message = f"Nodes are still rented from it: {count}. Disable it, and give them back first."
         raise Conflict(message, code="in_use")
-    account.removed, account.enabled, account.keys = True, False, {}
-    account.save()
     audit.record(actor, "cloud.remove", account.pk)
+    if queries.rentals().filter(account=account).exists():
+        account.removed, account.enabled, account.keys = True, False, {}
+        account.save()
+    else:  # so that its id can be used again
+        Listing.objects.filter(account=account).delete()
+        account.delete()
     _changed(account)
 
 
