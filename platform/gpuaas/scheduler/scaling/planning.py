@@ -70,9 +70,7 @@ class _Fleet:
         runs = [run for run in snapshot.running.values() if run.request.shape.gpu_type == gpu_type]
         self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]] and not run.leaving]
         leaving = {each.node for each in self.rentals if each.leaving}
-        self.displaced = (
-            [r.request for r in runs if r.nodes[0] in leaving and _runs_again(r.request)] if leaving else []
-        )
+        self.displaced = [r.request for r in runs if r.leaving and r.nodes[0] in leaving and _runs_again(r.request)]
         shop.scaling.demand_gpus[gpu_type] = sum(run.request.gpus for run in runs)
 
     def house(self, needs: list[Request]) -> None:

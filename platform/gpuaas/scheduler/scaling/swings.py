@@ -31,12 +31,11 @@ class Swings:
         return [[tick, *level] for tick, level in self.levels.items()]
 
     def note(self, gpus: int, now: float) -> None:
-        latest = next(reversed(self.levels), None)
-        if latest is not None and gpus == self.levels[latest][1]:
+        latest, (most, last) = next(reversed(self.levels.items()), (0, (0, 0)))
+        if self.levels and gpus == last:
             return
-        tick = max(int(now // TICK_S), latest or 0)
-        before = 0 if latest is None else self.levels[latest][latest != tick]
-        self.levels[tick] = max(gpus, before), gpus
+        tick = max(int(now // TICK_S), latest)
+        self.levels[tick] = max(gpus, most if tick == latest else last), gpus
         for old in [each for each in self.levels if each <= tick - RECENT_TICKS][:-1]:
             del self.levels[old]
 

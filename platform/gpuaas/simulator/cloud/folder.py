@@ -9,13 +9,14 @@ from gpuaas.scheduler.scaling.model import Listing
 from gpuaas.simulator import bounds
 from gpuaas.simulator.cells import Row
 from gpuaas.simulator.cloud.scenario import ON_DEMAND, SPOT, CloudScenario, Steps, offer
-from gpuaas.simulator.errors import BadInput
+from gpuaas.simulator.errors import BadInput, quoted
 from gpuaas.simulator.folder import listed, once, read_history, read_jobs, read_nodes, read_tenants
-from gpuaas.simulator.scenario import GPU, Scenario
+from gpuaas.simulator.scenario import GPU, Job, Scenario
 from gpuaas.simulator.tables import read_table
 
 _MOST_MICROS_PER_HOUR = 10**12
 _LONGEST_BOOT_S = 86_400
+_MOST_GANG_NODES = 1024
 
 
 def read_cloud_folder(folder: Path) -> CloudScenario:
@@ -29,6 +30,7 @@ def read_cloud_folder(folder: Path) -> CloudScenario:
     nodes = read_nodes(path, quotas or {}) if (path := folder / "nodes.csv").exists() else []
     gpu_types = {each.gpu_type for each in listings} | {gpu_type for node in nodes for gpu_type in node.gpus}
     jobs = read_jobs(folder / "jobs.csv", quotas, gpu_types)
+    _check_gangs(folder / "jobs.csv", jobs, listings)
     history = read_history(folder / "history.csv", min(gpu_types) if len(gpu_types) == 1 else GPU)
     work = Scenario(nodes, quotas or {job.tenant: Quota() for job in jobs}, jobs, history)
     zones = {each.zone for each in listings if each.spot}
@@ -45,7 +47,7 @@ def _read_offers(path: Path) -> list[Listing]:
             _is_spot(row),
             row.text("gpu_type") or GPU,
             row.whole("gpus", 1, bounds.MOST_NODE_GPUS),
-            row.whole("micros_per_hour", 1, _MOST_MICROS_PER_HOUR),
+            _price_micros(row),
             row.whole("boot_s", 1, _LONGEST_BOOT_S),
         )
         if (first := seen.setdefault(listing.id, row.line)) != row.line:
@@ -54,6 +56,22 @@ def _read_offers(path: Path) -> list[Listing]:
     if not listings:
         raise BadInput(f"{path}: it has no offers below its header.")
     return listings
+
+
+def _price_micros(row: Row) -> int:
+    if row.number("micros_per_hour", 0, _MOST_MICROS_PER_HOUR) % 1:
+        raise row.bad_cell("micros_per_hour", "is not whole. Give prices in millionths: 3.06 an hour is 3060000")
+    return row.whole("micros_per_hour", 1, _MOST_MICROS_PER_HOUR)
+
+
+def _check_gangs(path: Path, jobs: list[Job], listings: list[Listing]) -> None:
+    largest = {each.gpu_type: each.gpus for each in sorted(listings, key=lambda each: each.gpus)}
+    for job in jobs:
+        if job.gpu_type in largest and (nodes := job.shape(largest[job.gpu_type]).nodes) > _MOST_GANG_NODES:
+            raise BadInput(
+                f"{path}: job {quoted(job.id)} would rent {nodes:,} nodes at once, and a replay takes "
+                f"{_MOST_GANG_NODES:,} at most. Check its gpus, and those of the offers."
+            )
 
 
 def _is_spot(row: Row) -> bool:

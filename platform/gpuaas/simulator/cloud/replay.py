@@ -147,6 +147,8 @@ class _CloudWorld(World):
             return
         self.rentals[name] = replace(self.rentals[name], leaving=True)
         self.nodes[name], self.is_stale = replace(self.nodes[name], open=False), True
+        for job_id in self._runs_on(name):
+            self.snapshot.occupy(replace(self.snapshot.vacate(job_id), leaving=True))
 
     def _give_back(self, name: str, now: int) -> None:
         for job_id in self._runs_on(name):
