@@ -74,7 +74,10 @@ def test_a_machine_whose_id_was_never_saved_is_found_by_its_tag_or_its_token(ren
 
     aws.ec2.stale_listings = True
     doom("RunInstances", "after")
-    live_a_rental(renting, acme)
+    acme.submit(offer="l4")
+    renting.work(2, seconds=100)
+    newest = renting.operator.list("operator/rentals")[0]
+    assert (newest["state"], newest["machine_id"]) == ("booting", aws.machines[1].id)
     assert (worker.deaths, len(aws.called("RunInstances")), len(aws.machines)) == (2, 3, 2)
 
 

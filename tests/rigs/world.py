@@ -10,6 +10,7 @@ from tests.rigs.finance import add_finance_staff
 
 # Only staff name these.
 ABSENT = dict.fromkeys(["template_id", "discount_id", "commitment_id", "price_id", "country"], "none")
+ABSENT |= dict.fromkeys(["listing_id", "rental_id", "alert_id"], "none")
 
 
 def billing_ids(cloud, admin):
@@ -46,7 +47,6 @@ class World:
             {
                 **ABSENT,
                 **shared,
-                **dict.fromkeys(("listing_id", "rental_id", "alert_id"), "none"),
                 "account_id": account.pk,
                 **billing_ids(cloud, admin),
                 "slug": slug,

@@ -91,8 +91,7 @@ def test_a_cap_alerts_and_then_a_spot_node_is_rented_interrupted_and_replaced(pa
     visit(watcher, f"/t/research/workloads/{job['id']}")
     press(page, "Edit caps")
     submit(page, "Save caps", max_nodes="4")
-    expect_state(watcher, "provisioning")
-    expect(watcher.locator("#provisioning [aria-current]")).to_have_text("Booting")
+    expect(watcher.locator("#events")).to_contain_text("Renting a simulated node: sim.small, spot")
     expect_state(watcher, "running")
 
     press(page, "Dismiss")
