@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 
-from gpuaas.protocol import checkpoints as wire
+from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.tenants import Scope
 from provisioning.checkpoints import queries
 from provisioning.checkpoints.models import Checkpoint

@@ -5,7 +5,7 @@ from provisioning.workloads.models import Rank, Workload
 from tenants.models import TenantOwned
 
 
-class Checkpoint(TenantOwned):
+class Checkpoint(TenantOwned):  # type: ignore[django-manager-missing]
     """A draft until it has `saved_at`. Whoever changes it holds its workload's lock. The row outlasts its files."""
 
     id = id_field("ckpt")

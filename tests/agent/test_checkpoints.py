@@ -106,7 +106,7 @@ def test_periodic_saves_wait_for_an_open_file_and_go_on_after_a_restart(server, 
     assert (saved(server), complaints(server)) == ([{"step": "1\n"}, {"step": "half\nwhole\n"}], [])
 
 
-@pytest.mark.parametrize("within_s", [None, 30], ids=["raised risk", "short notice"])
+@pytest.mark.parametrize("within_s", [None, 120], ids=["raised risk", "notice"])
 def test_a_spot_notice_saves_at_once(server, process_agent, metadata, within_s):
     process_agent.start()
     server.logged(begin(server, f"echo 1 > step; {IDLE}"), "ready")

@@ -105,7 +105,8 @@ def _s3_client(endpoint_url: str) -> "S3Client":
         retries={"mode": "standard", "total_max_attempts": 2},
         request_checksum_calculation="when_required",  # many compatible stores refuse boto3's default
         response_checksum_validation="when_required",
-        defaults_mode="standard",  # "auto", which the environment could ask for, consults the metadata address
+        # "auto", which the environment could ask for, consults the metadata address. The stubs mistype this.
+        defaults_mode="standard",  # type: ignore[arg-type]
     )
     with _as_os_errors():
         session = boto3.Session(*keys, region_name=settings.S3_REGION or None)

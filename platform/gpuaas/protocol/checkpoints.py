@@ -1,4 +1,4 @@
-"""Checkpoints, as agents send and fetch them and as the REST API lists them.
+"""Checkpoints, as agents send and fetch them.
 
 A checkpoint is a tar archive cut into parts. Under `RANK_PATH`, with the node's credential as the bearer token:
 
@@ -11,13 +11,11 @@ A checkpoint is a tar archive cut into parts. Under `RANK_PATH`, with the node's
 
 import hashlib
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import StringConstraints
 
 from gpuaas.protocol.node import Count, Id, Message
-from gpuaas.protocol.resource import Resource
 
 RANK_PATH = "/agent/v1/ranks/{rank_id}/checkpoints"
 SHA256_HEADER = "Gpuaas-Sha256"
@@ -54,12 +52,3 @@ class Manifest(Message):
 
 class Restorable(Message):
     newest_first: list[Manifest]
-
-
-class Checkpoint(Resource):
-    id: str
-    rank: int = Field(validation_alias="rank_index")
-    run_number: int
-    saved_at: datetime
-    size_bytes: int = Field(description="Of its archive.")
-    files: int

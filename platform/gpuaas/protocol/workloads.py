@@ -165,3 +165,12 @@ class Metrics(Resource):
     gpu_memory_mib: int
     throughput_unit: str | None
     samples: list[Sample]
+
+
+class Checkpoint(Resource):
+    id: str
+    rank: int = Field(validation_alias="rank_index")
+    run_number: int
+    saved_at: datetime
+    size_bytes: int = Field(description="Of its archive.")
+    files: int

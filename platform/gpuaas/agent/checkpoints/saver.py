@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 SETTLE_S = 0.1  # longer than a tick of the clock that stamps files, so that no later write can go unseen
 UNSETTLED_PAUSES_S = (0.3, 0.7, 2, 5, 10, 20, 30)  # time for a job to finish writing a large checkpoint
 LOOK_TIMEOUT_S = 1  # the most that SIGTERM is held up
-SHORT_NOTICE_MS = 60_000  # with less, the save after the stop may come too late
 EXIT_MARGIN_MS = 5000  # before the machine goes, for `Exited` to get out and end the bill
 
 _MAY_BE_TORN = "The job may have ended in mid-write. To have a last save, exit with code 0 in the grace period."
@@ -66,8 +65,8 @@ class Saver:
             save_json(self._folder.before_stop, self._before_stop, durable=False)
 
     def take_notice(self, within_ms: int | None) -> None:
-        if within_ms is None or within_ms < SHORT_NOTICE_MS:
-            self._due.set()
+        """Saves at once: the save after the stop may come too late, or find the folder half written."""
+        self._due.set()
         if within_ms is not None:
             self.give_up_in(within_ms - min(EXIT_MARGIN_MS, within_ms // 4))
 
