@@ -89,5 +89,5 @@ def _services(key: str, url: str) -> "V1Services":
 
     stripe.enable_telemetry = False
     # Only a stand-in on this machine speaks plain HTTP, and no proxy could reach that.
-    http = stripe.RequestsClient(timeout=_TIMEOUTS_S, proxy={"http": ""})
+    http = stripe.RequestsClient(timeout=_TIMEOUTS_S, proxy={"http": ""})  # type: ignore[arg-type]
     return stripe.StripeClient(key, base_addresses={"api": url}, max_network_retries=_RETRIES, http_client=http).v1

@@ -39,8 +39,10 @@ def begin(payment_id: str, draft: wire.RefundDraft, *, actor: Actor) -> Refund:
     require_whole_minor(micros := draft.amount_micros or most)
     if micros > most:
         raise Invalid({"amount_micros": f"At most {format_money(most)} can be refunded: the rest is spent or gone."})
-    progress = {"check_at": clock.now() + FIRST_CHECK} if payment.method == "card" else {"state": State.SUCCEEDED}
-    refund = _hold(payment, micros, draft.reason, **progress)
+    if payment.method == "card":
+        refund = _hold(payment, micros, draft.reason, check_at=clock.now() + FIRST_CHECK)
+    else:
+        refund = _hold(payment, micros, draft.reason, state=State.SUCCEEDED)
     audit.record(actor, "payment.refund", payment.pk, tenant=payment.tenant, amount_micros=micros, reason=draft.reason)
     return refund
 

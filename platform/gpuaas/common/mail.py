@@ -36,7 +36,7 @@ def send_due() -> None:
 def send_mail(mail: OutgoingMail) -> None:
     message = EmailMessage(mail.subject, mail.body, to=[mail.recipient])
     if mail.attachment:
-        message.attach_file(settings.FILES_DIR / mail.attachment)
+        message.attach_file(str(settings.FILES_DIR / mail.attachment))
     message.send()
 
 
