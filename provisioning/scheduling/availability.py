@@ -46,7 +46,7 @@ class Availability:
     @cached_property
     def _rentable(self) -> list[Node]:
         kinds = rentable().order_by().values_list("gpu_type", "gpus", "cpu_milli", "memory_mib", "disk_mib").distinct()
-        return [Node("", {gpu_type: gpus}, *sizes) for gpu_type, gpus, *sizes in kinds]
+        return [Node("", {gpu_type: gpus}, cpu, memory, disk) for gpu_type, gpus, cpu, memory, disk in kinds]
 
     def has_room(self, shape: Shape) -> bool:
         fitting = sum(capacity.copies_that_fit(node, shape) > 0 for node in self._free)

@@ -8,6 +8,7 @@ import pytest
 from django.db import connection
 
 from provisioning.clouds import tasks
+from provisioning.clouds.providers.aws import provider
 from provisioning.clouds.providers.aws.reachability import is_out_of_reach
 from tests.rigs.aws import ACCOUNT, KEYS, REGION, SERVER_KEY_ID
 
@@ -133,3 +134,10 @@ def test_a_server_on_loopback_rents_only_from_a_cloud_on_loopback():
     assert all(is_out_of_reach(f"http://{host}:8000", cloud) for host in ("127.0.0.1", "localhost", "[::1]"))
     assert not any(is_out_of_reach(server, cloud) for server in ("https://gpus.example.com", "http://10.0.0.5"))
     assert not is_out_of_reach("http://localhost:8000", emulator)
+
+
+def test_and_says_so_when_it_would_have_rented(renting, aws, acme, monkeypatch):
+    monkeypatch.setattr(provider, "is_out_of_reach", lambda server_url, cloud_url: True)
+    acme.submit(offer="l4")
+    renting.work()
+    assert (aws.called("RunInstances"), "could not reach this server" in renting.alerts["setup"]) == ([], True)

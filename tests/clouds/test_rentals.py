@@ -170,3 +170,38 @@ def test_a_listings_price_can_be_overridden_and_survives_a_new_reading(renting, 
     machine = renting.boot()
     assert (machine.machine_type, machine.zone) == (large["machine_type"], large["zone"])
     assert "secret" not in str([renting.operator.get("operator/clouds/aws"), renting.operator.list("operator/audit")])
+
+
+def test_a_machine_that_the_cloud_ends_while_it_boots_is_replaced_at_once(renting, aws, acme):
+    job = acme.submit(offer="l4")
+    renting.step()
+    aws.end(aws.live[0], "Server.InsufficientInstanceCapacity")
+    renting.work(2, minutes=1)
+    first, second = aws.machines
+    assert (renting.states, second.zone != first.zone, renting.alerts) == (["ended", "booting"], True, {})
+    assert "could not be had" in acme.workload(job)["reason"]
+
+
+def test_a_silent_node_is_given_back_unless_it_holds_someones_files(renting, aws, acme):
+    renting.scale(shutdown_after_s=1800)
+    job = acme.submit(offer="l4")
+    plain = renting.boot()
+    acme.launch(offer="l4")
+    with_files = renting.boot()
+    for node in renting.nodes.values():
+        node.silent = True
+    renting.work(minutes=29)
+    assert aws.live == [plain, with_files]
+    renting.work(2, minutes=2)
+    assert (aws.live, acme.state(job)) == ([with_files], "failed")
+
+
+def test_a_job_on_two_nodes_waits_for_both_in_one_zone(renting, aws, acme):
+    job = acme.submit(offer="l4", nodes=2)
+    renting.step()
+    first, second = aws.live
+    renting.join(first)
+    renting.work(minutes=1)
+    assert (acme.state(job), first.zone) == ("provisioning", second.zone)
+    renting.boot()
+    assert (acme.state(job), aws.machines) == ("running", [first, second])

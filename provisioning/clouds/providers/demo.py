@@ -27,8 +27,16 @@ class Demo:
     def machine_types(self) -> list[MachineType]:
         return [
             MachineType(
-                *(name, REGION, zone, spot, GPU_MODEL, GPU_MEMORY_MIB, gpus),
-                *(gpus * each for each in (CPUS * 1000, MEMORY_GIB * 1024, DISK_GIB * 1024)),
+                name=name,
+                region=REGION,
+                zone=zone,
+                spot=spot,
+                gpu_model=GPU_MODEL,
+                gpu_memory_mib=GPU_MEMORY_MIB,
+                gpus=gpus,
+                cpu_milli=gpus * CPUS * 1000,
+                memory_mib=gpus * MEMORY_GIB * 1024,
+                disk_mib=gpus * DISK_GIB * 1024,
                 micros_per_hour=_ON_DEMAND_MICROS[name] * (percent if spot else 100) // 100,
                 currency=settings.CURRENCY,
                 boot_s=BOOT_S + 3,

@@ -80,7 +80,8 @@ class Clients:
             connect_timeout=CONNECT_TIMEOUT_S,
             read_timeout=READ_TIMEOUT_S,
             retries={"mode": "standard", "total_max_attempts": self._attempts},
-            defaults_mode="standard",  # "auto", which the environment could ask for, consults the metadata address
+            # "auto", which the environment could ask for, consults the metadata address.
+            defaults_mode="standard",  # type: ignore[arg-type]
         )
         with _session_lock:
             return _session().client(service, region, config=config, **credentials)
