@@ -18,7 +18,7 @@ _SETTLED_S = 300
 _CHEAPER = 0.85
 # No work is moved to a spot node until it has been held for this long for each interruption an hour that is expected of
 # it. Longer saves restarts, and pays for two nodes meanwhile.
-_TRIAL_S_PER_RISK, _LONGEST_TRIAL_S = 3600, 1020
+_TRIAL_S_PER_RISK, _LONGEST_TRIAL_S = 5000, 1260
 
 
 class Moving:

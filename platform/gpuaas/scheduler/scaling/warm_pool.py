@@ -7,8 +7,8 @@ from gpuaas.scheduler.scaling.forecast import Forecast
 from gpuaas.scheduler.scaling.model import Listing
 from gpuaas.scheduler.scaling.shop import Shop
 
-# At the middle eagerness, a GPU that is wanted is worth this many times its on-demand price; at the highest, the square.
-_WORTH = 30
+# At the middle eagerness, a wanted GPU is worth this many times its on-demand price. At the highest, the square.
+_WORTH = 36
 # A node is ordered only if it is worth this many times its cost, and kept while it is worth its cost. Lower follows the
 # forecast more closely, and pays for more boots.
 _ORDER_MARGIN = 1.3
