@@ -10,6 +10,7 @@ from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
 from provisioning.catalog.queries import published_offers
 from provisioning.checkpoints.queries import saved
+from provisioning.clouds.queries import files_kept_s
 from provisioning.scheduling.availability import describe_offers
 from provisioning.workloads import queries
 from provisioning.workloads.following import stream_log
@@ -55,6 +56,7 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
     row = queries.get_workload(workload_id)
     labels = dict(row.labels)
     code = labels.pop(COST_CENTRE_LABEL, "")
+    homes = Workspace.objects.filter(workload=row, left_behind=False)
     alike = published_offers().filter(gpu_type=row.gpu_type_id)
     context = {
         "workload": queries.describe_workload(row),
@@ -73,7 +75,8 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
         "today": _on_todays_terms(row),
         "discount_percent": row.preemptible and row.pool.preemptible_discount_percent,
         "keeps_checkpoints": row.resumable or row.checkpoint_every_s,
-        "is_on_spot": Workspace.objects.filter(workload=row, left_behind=False, node__spot=True).exists(),
+        "rented_home": homes.filter(node__rented_micros_per_hour__isnull=False).select_related("node").first(),
+        "files_kept_s": files_kept_s(row.pool_id),
         "checkpoint": saved(row.pk).first(),
         "has_ended": row.state in FINAL,
         "controls": Scope.WORKLOADS_WRITE in actor.scopes and queries.may_control(row, actor),

@@ -166,7 +166,8 @@ class Scaling(models.Model):
     max_micros_per_hour = models.PositiveBigIntegerField(null=True)
     max_micros_per_month = models.PositiveBigIntegerField(null=True)
     shutdown_after_s = models.PositiveIntegerField(default=3600)
-    keep_files_s = models.PositiveIntegerField(null=True)
+    # Longer is kinder to those who stop an instance, and lets them hold a node at the operator's cost.
+    keep_files_s = models.PositiveIntegerField(null=True, default=3600)
     memory = models.JSONField(default=dict)
 
     @property

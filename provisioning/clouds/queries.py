@@ -74,6 +74,11 @@ def kept_files(node_ids: Collection[str]) -> dict[str, list[Workload]]:
     return dict(found)
 
 
+def files_kept_s(pool_id: str) -> int | None:
+    """On its rented nodes, once they are idle. None is for ever."""
+    return Scaling.objects.filter(pool=pool_id).values_list("keep_files_s", flat=True).first()
+
+
 def month_micros(pool_id: str) -> int:
     now = clock.now()
     first = months.midnight(now.date().replace(day=1))

@@ -10,7 +10,7 @@ from gpuaas.scheduler.decisions import Wait
 from gpuaas.scheduler.outlook import remaining_range_s
 from gpuaas.scheduler.planning import plan
 from provisioning.clouds.progress import BOOT_RANGE, LACKS_A_NODE, Progress
-from provisioning.clouds.queries import listings_that_could_hold
+from provisioning.clouds.queries import files_kept_s, listings_that_could_hold
 from provisioning.scheduling import tidings
 from provisioning.scheduling.leftovers import assume_starts
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
@@ -62,6 +62,8 @@ def _renting(scene: Scene, workload: Workload, wait: Wait) -> dict[str, Progress
     if boot_s := max((each.boot_s for each in found if each.account.pool_id == scene.pool_id), default=0):
         low_s, high_s = (scene.now_s + part * boot_s for part in BOOT_RANGE)
         text = "A node can be rented for it, if the operator's caps and your funds allow. Booting is not billed."
+        if workload.kind == "instance" and (kept_s := files_kept_s(scene.pool_id)) is not None:
+            text += f" Once it is stopped, its files there may be lost after {kept_s / _HOUR_S:.3g} h."
         return {workload.pk: Progress(text, start_range_s=(low_s, high_s))}
     return {}
 

@@ -141,6 +141,7 @@ def test_a_node_that_is_not_what_was_listed_is_not_rented_again_and_again(rentin
 
 
 def test_a_stopped_instance_keeps_its_node_for_as_long_as_the_operator_allows(renting, aws, acme):
+    renting.scale(keep_files_s=None)
     instance = acme.launch(offer="l4")
     renting.boot()
     renting.work(minutes=5)
@@ -194,6 +195,27 @@ def test_a_silent_node_is_given_back_unless_it_holds_someones_files(renting, aws
     assert aws.live == [plain, with_files]
     renting.work(2, minutes=2)
     assert (aws.live, acme.state(job)) == ([with_files], "failed")
+    assert "is lost" in renting.alerts["kept"]
+
+
+@pytest.mark.parametrize("twist", ["none", "its node is lost", "it is started on a closed node"])
+def test_by_default_stopped_files_hold_a_node_for_an_hour_as_was_said_before(renting, aws, acme, browser_of, twist):
+    assert "lost after 1 h" in acme.post("quotes", offer="l4")["reason"]
+    instance = acme.launch(offer="l4")
+    node = renting.nodes[(machine := renting.boot()).id]
+    assert b"idle for 1 h" in browser_of(acme).get(f"/t/acme/workloads/{instance}").content
+    node.silent = twist == "its node is lost"
+    renting.step(minutes=5)
+    acme.post(f"workloads/{instance}/stop")
+    renting.work(minutes=5)
+    if twist == "it is started on a closed node":
+        renting.operator.post(f"operator/nodes/{node.id}/cordon")
+        acme.post(f"workloads/{instance}/start")
+    renting.step(minutes=50)
+    assert aws.live == [machine]
+    renting.step(minutes=15)
+    warning, loss = (sum(words in each for each in acme.reasons(instance)) for words in ("will be lost", "is gone"))
+    assert (machine.state, warning > 0, loss) == ("terminated", True, 1)
 
 
 def test_a_job_on_two_nodes_waits_for_both_in_one_zone(renting, aws, acme):

@@ -78,7 +78,7 @@ class Migration(migrations.Migration):
                 ("max_micros_per_hour", models.PositiveBigIntegerField(null=True)),
                 ("max_micros_per_month", models.PositiveBigIntegerField(null=True)),
                 ("shutdown_after_s", models.PositiveIntegerField(default=3600)),
-                ("keep_files_s", models.PositiveIntegerField(null=True)),
+                ("keep_files_s", models.PositiveIntegerField(default=3600, null=True)),
                 ("memory", models.JSONField(default=dict)),
             ],
         ),

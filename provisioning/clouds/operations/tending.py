@@ -64,39 +64,42 @@ def _tend_node(rental: Rental, node: Node) -> None:
     is_busy = Rank.objects.filter(node=node, released=False).exists()
     keepers = [] if rental.taken_back else queries.kept_files([node.pk]).get(node.pk, [])
     silent_since = uptime.listened_since(timedelta(seconds=scaling.shutdown_after_s))
+    is_cut_off = node.lost and silent_since is not None and node.last_seen_at < silent_since
     if node.removed:
         rentals.give_back(rental, "The operator removed its node.")
-    elif is_busy and node.lost and not keepers and silent_since and node.last_seen_at < silent_since:
+    elif keepers and rental.idle_since and (node.lost or not is_busy):
+        _keep_for_files(rental, node, keepers, rental.idle_since, scaling.keep_files_s)
+    elif keepers and is_cut_off:
+        price = format_money(rental.micros_per_hour)
+        alert("kept", rental.pk, f"{node.name} is lost, and is kept at {price} an hour for its workloads' files.")
+    elif is_busy and is_cut_off:
         rentals.give_back(rental, f"Its node was silent for {scaling.shutdown_after_s} seconds.")
-    elif is_busy:
+    elif is_busy or keepers:
         return
-    elif keepers:
-        _keep_for_files(rental, node, keepers, scaling.keep_files_s)
     elif rental.taken_back:
         rentals.give_back(rental, "The spot market took it back.")
     elif rental.leaving or node.cordoned or node.lost:
         rentals.give_back(rental, "Its node was lost." if node.lost else "It was no longer needed.")
 
 
-def _keep_for_files(rental: Rental, node: Node, keepers: list[Workload], keep_s: int | None) -> None:
-    if rental.idle_since is None or any(each.state != State.STOPPED for each in keepers):
-        return
+def _keep_for_files(rental: Rental, node: Node, keepers: list[Workload], since: datetime, keep_s: int | None) -> None:
+    """Also for workloads that are queued: on a node that is closed they could wait for ever."""
     if keep_s is not None:
-        until = rental.idle_since + timedelta(seconds=keep_s)
+        until = since + timedelta(seconds=keep_s)
         if until <= clock.now():
             rentals.give_back(rental, f"It had only held stopped workloads' files for {keep_s} seconds.")
             return
         _warn(keepers, until)
-    if clock.now() - rental.idle_since >= _KEPT_UNTIL_ALERT:
+    if clock.now() - since >= _KEPT_UNTIL_ALERT:
         Rental.objects.filter(pk=rental.pk, for_tenant__in={each.tenant_id for each in keepers}).update(wasted=True)
         price = format_money(rental.micros_per_hour)
         alert("kept", rental.pk, f"{node.name} is idle at {price} an hour, and is kept for stopped workloads' files.")
 
 
 def _warn(keepers: list[Workload], until: datetime) -> None:
-    warning = f"Its files are on a rented node, and will be lost at {until:%Y-%m-%d %H:%M} UTC unless it is started."
+    warning = f"Its files are on a rented node, and will be lost at {until:%Y-%m-%d %H:%M} UTC unless it runs again."
     for each in keepers:
-        if each.reason != warning and (workload := lock_workload(each.pk)).state == State.STOPPED:
+        if each.reason != warning and (workload := lock_workload(each.pk)).state in (State.STOPPED, State.QUEUED):
             states.note(workload, warning)
 
 

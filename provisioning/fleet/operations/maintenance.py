@@ -96,7 +96,7 @@ def fence(node: Node, reason: str, *, retry_preemptible: bool = False) -> None:
     node.removed = node.lost = True
     node.save(update_fields=["removed", "lost"])
     for workload in _homed_on(node).select_for_update(no_key=True).order_by("pk"):
-        if workload.state == State.STOPPED:
+        if workload.state == State.STOPPED or (workload.state == State.QUEUED and workload.follows_its_files):
             states.note(workload, reason)
     active = lock_runs_on(node)
     lock_usage([run.pk for run in active])
