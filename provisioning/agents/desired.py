@@ -30,7 +30,9 @@ def orders_for(node_id: str) -> Orders | None:
     """None once the node is removed."""
     if not nodes().filter(pk=node_id).exists():
         return None
-    ranks = list(Rank.objects.filter(node=node_id, released=False).select_related("run__workload").order_by("pk"))
+    ranks = list(
+        Rank.objects.filter(node=node_id, released=False).select_related("run__workload", "node").order_by("pk")
+    )
     ended = unwanted_workspaces(node_id).order_by("pk")
     erase = ended.exclude(workload__in=[rank.run.workload_id for rank in ranks]).values_list("workload", flat=True)
     desired = Desired(

@@ -39,6 +39,9 @@ def add_part(rank: Rank, checkpoint_id: str, index: int, data: bytes, *, claimed
     if not data or sha256(data) != claimed_sha256:
         raise Invalid({"sha256": "The part did not arrive as it was sent."})
     draft = _own(rank, checkpoint_id, saved_at=None)
+    if queries.stored_bytes(rank.tenant_id) + len(data) > settings.CHECKPOINT_TENANT_BYTES:
+        most = f"{settings.CHECKPOINT_TENANT_BYTES >> 20:,} MiB"
+        raise Invalid({"size": f"A tenant's checkpoints may take {most} in all. Terminate workloads that are done."})
     storage.write_part(draft, index, data)
     try:
         with transaction.atomic():
@@ -62,12 +65,14 @@ def commit(rank: Rank, checkpoint_id: str, claim: Commit) -> None:
     checkpoint.saved_at, checkpoint.files = clock.now(), claim.files
     checkpoint.size_bytes = sum(part.size_bytes for part in parts)
     checkpoint.save()
+    Rank.objects.filter(pk=rank.pk).update(save_failed=False)
     Checkpoint.objects.filter(pk__in=queries.saved_for(rank).values("pk")[KEPT:]).update(discarded=True)
 
 
 def note_failure(rank: Rank, detail: str) -> None:
     """An event that leaves the workload's own reason as it is. The caller holds the workload's lock."""
     run, workload = rank.run, rank.run.workload
+    Rank.objects.filter(pk=rank.pk).update(save_failed=True)
     reason = f"{_FAILURE} {f'Rank {rank.index}: ' if workload.nodes > 1 else ''}{detail}"
     earlier = Event.objects.filter(workload=workload, at__gte=run.created_at, reason__startswith=_FAILURE)
     told = list(earlier.values_list("state", "reason"))

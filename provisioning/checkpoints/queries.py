@@ -1,12 +1,14 @@
+from collections.abc import Collection
+
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
 
 from gpuaas.common import clock
 from gpuaas.common.errors import Conflict
 from gpuaas.protocol.checkpoints import NOT_WANTED, Manifest, Restorable
 from gpuaas.protocol.node import Checkpointing
 from gpuaas.protocol.workloads import FINAL
-from provisioning.checkpoints.models import Checkpoint
+from provisioning.checkpoints.models import Checkpoint, Part
 from provisioning.workloads.models import Rank
 
 DEFAULT_EVERY_S = 300
@@ -19,6 +21,7 @@ def checkpointing(rank: Rank) -> Checkpointing | None:
     return Checkpointing(
         every_s=workload.checkpoint_every_s or DEFAULT_EVERY_S,
         max_bytes=settings.CHECKPOINT_MAX_BYTES,
+        bytes_per_s=None if rank.node.rented_micros_per_hour is None else settings.CHECKPOINT_RENTED_BYTES_PER_S,
         overtime_ms=settings.NODE_LOST_AFTER_S * 750,  # a stop that is unconfirmed for all that time is abandoned
         rank_index=rank.index,
         run_number=rank.run.number,
@@ -29,7 +32,7 @@ def checkpointing(rank: Rank) -> Checkpointing | None:
 def current_rank(node_id: str, rank_id: str) -> Rank:
     """The only kind whose checkpoints a node may touch."""
     held = Rank.objects.filter(node=node_id, node__removed=False, released=False, run__ended_at=None)
-    rank = held.select_related("run__workload").defer("run__workload__env").filter(pk=rank_id).first()
+    rank = held.select_related("run__workload", "node").defer("run__workload__env").filter(pk=rank_id).first()
     if rank is None or checkpointing(rank) is None:
         raise Conflict("This node has no such rank with checkpoints in a current run.", code=NOT_WANTED)
     return rank
@@ -42,6 +45,16 @@ def saved(workload_id: str) -> QuerySet[Checkpoint]:
 
 def saved_for(rank: Rank) -> QuerySet[Checkpoint]:
     return saved(rank.run.workload_id).filter(rank_index=rank.index)
+
+
+def stored_bytes(tenant_id: str) -> int:
+    parts = Part.objects.filter(tenant=tenant_id, checkpoint__discarded=False)
+    return int(parts.aggregate(all=Sum("size_bytes", default=0))["all"])
+
+
+def nodes_failing_to_save(node_ids: Collection[str]) -> set[str]:
+    """Work on these would lose its progress if it were moved."""
+    return set(Rank.objects.filter(node__in=node_ids, released=False, save_failed=True).values_list("node", flat=True))
 
 
 def restorable(rank: Rank) -> Restorable:

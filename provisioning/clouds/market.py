@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from billing.queries.balances import balances
 from gpuaas.common import clock
 from gpuaas.scheduler.scaling import model as pure
+from provisioning.checkpoints.queries import nodes_failing_to_save
 from provisioning.clouds import queries
 from provisioning.clouds.models import Listing, Rental, RentalState, Scaling
 from provisioning.workloads.models import Workload
@@ -40,7 +41,8 @@ def read_market(scaling: Scaling, waiting_tenants: Collection[str]) -> View:
         for each in listings.values()
         if not is_too_dear(each, scaling) and (each.resting_until or now) <= now
     ]
-    kept = queries.kept_files([each.node_id for each in rentals.values() if each.node_id])
+    node_ids = [each.node_id for each in rentals.values() if each.node_id]
+    kept = queries.kept_files(node_ids).keys() | nodes_failing_to_save(node_ids)
     live = [_as_pure(each, kept) for each in rentals.values() if each.state != RentalState.TERMINATING]
     hourly = sum(each.micros_per_hour for each in rentals.values())
     # The month's cap must carry every node for another hour.

@@ -145,6 +145,7 @@ class Rank(TenantOwned):
     ended_at = models.DateTimeField(null=True)
     exit_code = models.IntegerField(null=True)
     released = models.BooleanField(default=False)
+    save_failed = models.BooleanField(default=False)  # its last try at a checkpoint
 
     class Meta:
         ordering = ["index"]

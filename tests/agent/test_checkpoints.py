@@ -58,6 +58,19 @@ def test_what_a_job_writes_on_sigterm_is_there_when_it_resumes_elsewhere(server,
     assert "Restoring the checkpoint that run 1 saved" in server.events("r2", "preparing")[-1].detail
 
 
+def test_periodic_saves_are_spaced_out_by_their_size_and_the_last_one_is_not(server, process_agent):
+    process_agent.start()
+    counting = "trap 'exit 0' TERM; while :; do echo >> step; sleep 0.5 & wait; done"
+    rank = begin(server, f"yes | head -c 1000 > weights; {counting}", every_s=1, bytes_per_s=1)
+    wait_for(lambda: saved(server))
+    heartbeats = len(server.heartbeats)
+    wait_for(lambda: len(server.heartbeats) > heartbeats + 30)  # past when the next would have been
+    assert len(saved(server)) == 1
+    server.stop(rank, 30_000)
+    server.exited(rank)
+    assert len(saved(server)) == 2
+
+
 def test_a_file_that_a_signal_cut_short_never_replaces_a_good_one(server, agent):
     stopped(server, f"echo 1 > step; {IDLE}")
     stopped(server, f"exec 3> step; echo half >&3; {IDLE}", 2)

@@ -206,3 +206,20 @@ def test_the_owner_hears_of_each_failure_once_and_of_no_flood(acme, node, job, s
     told = [each for each in acme.reasons(job) if "checkpoint" in each]
     assert sorted(told) == sorted(f"A checkpoint was not saved. Cause {n}." for n in range(20))
     assert acme.workload(job)["reason"] == reason
+
+
+@pytest.mark.parametrize(("exit_code", "state", "kept"), [(None, "stopped", 1), (1, "failed", 0)])
+def test_only_a_jobs_own_failure_costs_it_its_checkpoints(cloud, acme, node, job, sender, exit_code, state, kept):
+    sender.save(b"weights")
+    run_again(cloud, acme, node, job)
+    node.exit(job, exit_code)
+    tasks.delete_unwanted()
+    assert (acme.state(job), len(acme.list(f"workloads/{job}/checkpoints"))) == (state, kept)
+
+
+def test_a_tenant_cannot_fill_the_store(cloud, acme, node, sender, settings):
+    settings.CHECKPOINT_TENANT_BYTES = 10
+    sender.save(b"123456")
+    second = Sender(node, run_job(cloud, acme))
+    assert "in all" in second.send(second.draft(), 0, b"12345").json()["detail"]
+    Sender(node, run_job(cloud, cloud.add_tenant("other"))).save(b"123456")

@@ -1,3 +1,4 @@
+from gpuaas.protocol.node import CheckpointFailed
 from tests.rigs.renting import L4_PRICE
 
 SPOT_PRICE = L4_PRICE * 70 // 100
@@ -35,6 +36,38 @@ def test_after_a_notice_a_job_goes_on_demand_and_back_to_spot_and_the_gaps_are_f
     assert (third.spot, workload["state"], workload["preemptions"]) == (True, "running", 2)
     assert abs(workload["cost_micros"] - 3 * SPOT_PRICE) <= SPOT_PRICE // 3600 + 3
     assert renting.operator.get("operator/cloud-report")["spot_saving_micros"] > 500_000
+
+
+def test_a_job_whose_saves_fail_is_not_moved_to_save_money(renting, aws, acme):
+    renting.scale(mode="predictive", max_node_micros_per_hour=1_000_000)
+    job = acme.submit(offer="l4", resumable=True)
+    first = renting.boot()
+    renting.work(hours=1)
+    aws.fail("RunInstances", "InsufficientInstanceCapacity", spot=True)
+    renting.notify(first)
+    renting.work(5, seconds=1)
+    renting.work(minutes=3)
+    node = renting.nodes[(second := renting.boot()).id]
+    assert node.assignment(job).checkpointing.bytes_per_s == 4 << 20
+    node.report(CheckpointFailed(rank_id=node.assignment(job).rank_id, detail="The file store is full."))
+    aws.recover()
+    for _ in range(12):
+        renting.work(minutes=10)
+        renting.boot()
+    assert (aws.live, acme.workload(job)["preemptions"]) == ([second], 1)
+
+
+def test_a_job_that_found_spot_sold_out_moves_there_once_it_is_back(renting, aws, acme):
+    renting.scale(mode="predictive", max_node_micros_per_hour=1_000_000)
+    aws.fail("RunInstances", "InsufficientInstanceCapacity", spot=True)
+    job = acme.submit(offer="l4", resumable=True)
+    renting.work(5, seconds=1)
+    assert not renting.boot().spot
+    aws.recover()
+    for _ in range(16):
+        renting.work(minutes=10)
+        renting.boot()
+    assert ([each.spot for each in aws.live], acme.state(job)) == ([True], "running")
 
 
 def test_a_warning_of_raised_risk_only_closes_the_node(renting, aws, acme):

@@ -76,6 +76,7 @@ class Checkpointing(Message):
 
     every_s: int
     max_bytes: int
+    bytes_per_s: int | None = None  # periodic saves are spaced out to average no more, where traffic costs money
     overtime_ms: Millis  # how long past the grace period the last save may hold up `Exited`
     rank_index: int
     run_number: int

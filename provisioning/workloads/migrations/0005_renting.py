@@ -25,6 +25,11 @@ class Migration(migrations.Migration):
             name="checkpoint_every_s",
             field=models.PositiveIntegerField(null=True),
         ),
+        migrations.AddField(
+            model_name="rank",
+            name="save_failed",
+            field=models.BooleanField(default=False),
+        ),
         migrations.AddIndex(
             model_name="workload",
             index=models.Index(

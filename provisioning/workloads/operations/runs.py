@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from billing.operations.usage import Use, cap_usage, close_usage, open_usage
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import FINAL, State
+from provisioning.checkpoints import queries as checkpoints
 from provisioning.fleet import link
 from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
@@ -68,6 +69,8 @@ def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
     workload.ran_ms += ran_ms
     if state == State.QUEUED and workload.max_run_s and workload.ran_ms >= workload.max_run_s * 1000:
         state, reason = state_after_fault(workload), out_of_time(workload)
+    if state == State.FAILED and not by_itself and checkpoints.saved(workload.pk).exists():
+        state, reason = State.STOPPED, f"{reason} Its checkpoint is kept: start it to go on."
     if state == State.QUEUED:
         _requeue(run)
     if state in FINAL:

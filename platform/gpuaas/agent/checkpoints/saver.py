@@ -38,6 +38,7 @@ class Saver:
         self._complain = complain
         self._saved = ""  # the fingerprint of what the server has
         self._failing = False
+        self._rest_s = 0.0  # that the last save's size calls for
         self._due = asyncio.Event()
         self._over = asyncio.Event()  # no more periodic saves
         self._out_of_time = asyncio.Event()
@@ -76,7 +77,7 @@ class Saver:
     async def save_periodically(self) -> None:
         """Returns after the stop or the end, once the upload that was under way is done."""
         while True:
-            await first_of(self._due.wait(), self._over.wait(), timeout_s=self.terms.every_s)
+            await first_of(self._due.wait(), self._over.wait(), timeout_s=max(self.terms.every_s, self._rest_s))
             if self._over.is_set():
                 return
             self._due.clear()
@@ -127,6 +128,9 @@ class Saver:
         if entries and fingerprint(entries) != self._saved:
             if not whole:
                 raise AgentError(_MAY_BE_TORN)
+            if self.terms.bytes_per_s:
+                size_bytes = min(self.terms.max_bytes, sum(each.status.st_size for each in entries))
+                self._rest_s = size_bytes / self.terms.bytes_per_s
             await upload(self._root, entries, self._remote, max_bytes=self.terms.max_bytes)
             self._saved, self._failing = fingerprint(entries), False
 
