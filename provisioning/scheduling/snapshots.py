@@ -108,7 +108,9 @@ def _runs(pool_id: str) -> tuple[dict[str, Run], list[pure.Run]]:
 
 
 def _run_of(run: Run, nodes: tuple[str, ...]) -> pure.Run:
-    return pure.Run(request_of(run.workload, nodes), nodes, run.created_at.timestamp(), run.stop_by is not None)
+    """Its request is as it would be after an eviction, when a job goes wherever there is room."""
+    homes = () if run.workload.kind == "job" else nodes
+    return pure.Run(request_of(run.workload, homes), nodes, run.created_at.timestamp(), run.stop_by is not None)
 
 
 def _fleet(pool_id: str) -> list[pure.Node]:
