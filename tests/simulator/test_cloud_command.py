@@ -84,7 +84,8 @@ def test_owned_nodes_are_free(simulate, out):
 def test_tables_from_a_spreadsheet_give_the_same_result(simulate, out):
     simulate("--no-compare")
     plain = results(out)
-    offers = "\ufeffPrices\n\nMarket;Zone;GPUs;Micros per hour;Boot s\nOn demand;east;1,0;3 600 000;300\nSPOT;west;1;1200000;300\n"
+    offers = "\ufeffPrices\n\nMarket;Zone;GPUs;Micros per hour;Boot s\n"
+    offers += "On demand;east;1,0;3 600 000;300\nSPOT;west;1;1200000;300\n"
     assert (simulate("--no-compare", offers=offers).exit_code, results(out)) == (0, plain)
 
 
