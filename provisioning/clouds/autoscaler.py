@@ -40,11 +40,15 @@ class Autoscaler:
     def decide(self, scene: Scene, decided: Plan, waits: Mapping[str, Wait]) -> dict[str, progress.Progress]:
         """For the snapshot after the plan's starts. It adds to the plan's evictions, and says how renting stands."""
         self._note_idleness(scene)
-        view = read_market(self._scaling, {scene.waiting[each].tenant_id for each in waits})
+        # A node is also rented for a run that is being evicted, before it waits.
+        tenants = {name: run.request.tenant for name, run in scene.snapshot.running.items() if run.leaving}
+        tenants |= {each: scene.waiting[each].tenant_id for each in waits}
+        view = read_market(self._scaling, set(tenants.values()))
         wanted = scale(scene.snapshot, waits, view.market, self._memory, scene.now_s, self._scaling.policy)
         awaited = {request_id: view.rentals[rental_id] for request_id, rental_id in wanted.awaited.items()}
         for order in wanted.orders:
-            awaited |= dict.fromkeys(order.for_requests, self._order(order, view, scene))
+            rental = self._order(order, next(filter(None, map(tenants.get, order.for_requests)), None), view, scene)
+            awaited |= {each: rental for each in order.for_requests if each in waits}
         self._let_go([view.rentals[each] for each in (*wanted.releases, *wanted.vacates)])
         emptied = {view.rentals[each].node_id for each in wanted.vacates}
         for run in scene.snapshot.evictable.values():
@@ -68,7 +72,7 @@ class Autoscaler:
         serving.filter(node__in=busy).exclude(idle_since=None).update(idle_since=None)
         serving.exclude(node__in=busy).filter(idle_since=None).update(idle_since=scene.now)
 
-    def _order(self, order: pure.Order, view: View, scene: Scene) -> Rental:
+    def _order(self, order: pure.Order, tenant_id: str | None, view: View, scene: Scene) -> Rental:
         listing = view.listings[order.listing.id]
         same = ("account_id", "machine_type", "region")
         twins = (each for each in view.listings.values() if all(getattr(each, n) == getattr(listing, n) for n in same))
@@ -77,7 +81,7 @@ class Autoscaler:
             **{name: getattr(listing, name) for name in (*same, "zone", "spot", "gpu_type_id", "gpus")},
             pool_id=scene.pool_id,
             listing=listing,
-            for_tenant_id=next((scene.waiting[each].tenant_id for each in order.for_requests), None),
+            for_tenant_id=tenant_id,
             for_workloads=list(order.for_requests),
             micros_per_hour=order.listing.micros_per_hour,
             on_demand_micros_per_hour=min(on_demand, default=order.listing.micros_per_hour),
