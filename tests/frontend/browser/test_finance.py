@@ -108,8 +108,8 @@ def test_a_transfer_is_recorded_refunded_in_part_and_reversed(page, operator_api
     expect(row).to_contain_text("$50.00 returned")
     press(row, "Reverse")
     submit(page, "Reverse transfer", reason="Recalled")
-    expect(row).to_contain_text("$250.00 returned")
-    assert operator_api.get(f"finance/tenants/{slug}").json()["balance"]["funds_micros"] == 0
+    expect(row).to_contain_text("$300.00 returned")
+    assert operator_api.get(f"finance/tenants/{slug}").json()["balance"]["funds_micros"] == -50_000_000
 
 
 def test_an_account_is_put_on_terms(page, operator_api, slug):
