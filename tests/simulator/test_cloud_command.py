@@ -116,7 +116,8 @@ def test_a_zone_s_name_stays_text(simulate, out):
         ([], {"offers": f"{OFFERS}east,on-demand,1,3.06,300\n"}, "millionths"),
         ([], {"offers": f"{OFFERS}east,on-demand,1,5,300\neast,On Demand,1,6,300\n"}, "line 2 already offers"),
         ([], {"spot_capacity": None}, "Spot offers need it"),
-        ([], {"spot_capacity": "zone,from_s,nodes\nWest,0,4\n"}, "no row for 'west'"),
+        ([], {"spot_capacity": "zone,from_s,nodes\nwest,0,4\nWest,9,0\n"}, "line 3: zone is 'West', which has no spot"),
+        ([], {"spot_capacity": "zone,from_s,nodes\n"}, "no row for 'west'"),
         ([], {"jobs": f"{JOBS}a,t,u,900000,0,5,1\n"}, "nodes at once"),
     ],
 )

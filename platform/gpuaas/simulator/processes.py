@@ -11,7 +11,8 @@ from gpuaas.simulator.errors import ReplayLost
 
 _POLL_S = 0.1
 
-First, Other = TypeVar("First"), TypeVar("Other")
+First = TypeVar("First")
+Other = TypeVar("Other")
 Advance = Callable[[int], None]  # is told how many jobs a replay has finished with
 
 

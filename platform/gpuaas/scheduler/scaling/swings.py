@@ -59,7 +59,8 @@ class Swings:
         ticks, levels = np.fromiter(self.levels, int), np.array(list(self.levels.values()), float)
         wanted = np.arange(first, until)
         at = np.maximum(0, ticks.searchsorted(wanted, side="right") - 1)
-        return np.where(ticks[at] < wanted, levels[at, 1], levels[at, 0])
+        most: Vector = np.where(ticks[at] < wanted, levels[at, 1], levels[at, 0])
+        return most
 
 
 def chances_of_rise(rises: Vector, most_gpus: int) -> list[float]:

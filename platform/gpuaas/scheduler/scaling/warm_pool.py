@@ -23,7 +23,7 @@ class WarmPool:
         """Firm work's forecast comes first."""
         self.shop, self.gpu_type, self.berths = shop, gpu_type, berths
         usual = shop.usual(gpu_type)
-        self._micros_per_used_gpu = _WORTH ** (2 * eagerness) * usual.micros_per_hour / usual.gpus
+        self._micros_per_used_gpu: float = _WORTH ** (2 * eagerness) * usual.micros_per_hour / usual.gpus
         self._forecasts = [each for each in forecasts if each.soon] if eagerness else []
 
     def top_up(self) -> None:

@@ -82,13 +82,14 @@ def _is_spot(row: Row) -> bool:
 
 
 def _read_capacity(path: Path, zones: set[str]) -> dict[str, Steps]:
-    """Rows of zones that have no spot offer do no harm, so one file can serve many sets of offers."""
     if not path.exists():
         raise BadInput(f"{path}: there is no such file. Spot offers need it, with the columns zone, from_s, nodes.")
     steps = defaultdict(list)
     seen: dict[Hashable, int] = {}
     for row in read_table(path, ("zone", "from_s", "nodes")):
         zone, from_s = row.name("zone"), row.whole("from_s", -bounds.LATEST_S, bounds.LATEST_S)
+        if zone not in zones:
+            raise row.bad_cell("zone", f"has no spot offer. Write one of {listed(zones)}, or remove the row")
         once(row, "from_s", (zone, from_s), seen)
         steps[zone].append((from_s, row.whole("nodes", 0, bounds.MOST_NODES)))
     if missing := zones - set(steps):

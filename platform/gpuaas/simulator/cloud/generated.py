@@ -29,7 +29,7 @@ def generated_cloud() -> CloudScenario:
     capacity = {zone: _steps(chance, most_nodes, steady_s) for zone, (_, most_nodes, steady_s) in _ZONES.items()}
     work = Scenario(alike_nodes(1, 8), dict.fromkeys(_TENANTS, Quota()), *generated_jobs(_TENANTS))
     return CloudScenario(
-        "a generated workload", work, listings, capacity, [NOTE, "So are the prices and the spot supply."]
+        "a generated workload", work, listings, capacity, [NOTE, "The prices and the spot supply are made up too."]
     )
 
 

@@ -24,7 +24,7 @@ def render_report(findings: Findings) -> str:
     scenario, drawn = results[0].trial.scenario, results[0].curves
     overall, never_ran, purchases = tables(findings)
     demand = [used + waiting for used, waiting in zip(drawn.work.used_gpus, drawn.work.waiting_gpus, strict=True)]
-    foretold = [Series("Demand", "replay area", demand), Series("Forecast a boot before", "plain", drawn.forecast_gpus)]
+    foretold = [Series("Demand", "replay area", demand), Series("Forecast", "entitled", drawn.forecast_gpus)]
     rented = [Series("Spot", "spot area", drawn.spot_gpus), Series("On demand", "on-demand area", drawn.on_demand_gpus)]
     costs = [Series(each.trial.name, each.trial.key, each.curves.cost_per_hour) for each in results]
     span_s = drawn.work.span_s
@@ -33,7 +33,7 @@ def render_report(findings: Findings) -> str:
         table_card(overall),
         wait_distribution([(each.trial.name, each.trial.key, each.figures.wait, each.curves.work) for each in results]),
         _over_time("Cost over time", "Cost an hour", costs, span_s),
-        _over_time("Demand and its forecast", "GPUs running or waiting", foretold, span_s),
+        _over_time("Demand, and what was forecast one boot before", "GPUs running or waiting", foretold, span_s),
         _over_time("Rented GPUs by market", "GPUs", rented, span_s),
         table_card(purchases, "wide"),
     ]
