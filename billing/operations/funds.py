@@ -22,7 +22,10 @@ def watch_funds() -> None:
 
 
 def tell_of_stop(tenant_id: str) -> None:
-    text = "Funds ran out, so your workloads are being stopped. Their files are kept: add funds, then start them."
+    text = (
+        "Funds ran out, so your workloads are being stopped. Their files are kept: add funds, then start them. "
+        "Files on a rented node are kept only until the time that the workload's page gives."
+    )
     tell([News(tenant_id, "no_funds", f"{clock.now():%Y-%m-%dT%H}", "funds ran out", text)])
 
 
