@@ -100,9 +100,8 @@ def _keyed(rows: QuerySet[Any], query: wire.CostQuery, path: str = "") -> QueryS
         return Coalesce(column, Value(""))
 
     wanted = {name: value for name, value in query if value and name in _GROUPINGS}
-    rows = rows.alias(**{f"its_{name}": key(name) for name in wanted})
-    rows = rows.filter(**{f"its_{name}": value for name, value in wanted.items()}).annotate(key=key(query.group_by))
-    return rows
+    rows = rows.alias(**{f"its_{name}": key(name) for name in wanted}).annotate(key=key(query.group_by))
+    return rows.filter(**{f"its_{name}": value for name, value in wanted.items()})
 
 
 def names(grouping: str, keys: Collection[str], actor: Actor) -> dict[str, str]:
