@@ -9,7 +9,7 @@ from django.db.models import F, Sum
 
 from billing.models import Book, Charge, Customer, Grant, Transfer
 from billing.operations.ledger import book, entry
-from billing.queries.ledger import into
+from billing.queries.ledger import into, unspent_grants
 from gpuaas.common import bulk, clock
 
 _SET_REMAINING = """
@@ -25,10 +25,8 @@ class Need(NamedTuple):
 
 
 def grants_to_spend(tenant_ids: Collection[str]) -> dict[str, list[Grant]]:
-    """Those that expire first come first."""
     found = defaultdict(list)
-    live = Grant.objects.filter(tenant__in=list(tenant_ids), remaining_micros__gt=0)
-    for grant in live.order_by(F("expires_at").asc(nulls_last=True), "pk"):
+    for grant in unspent_grants().filter(tenant__in=list(tenant_ids)):
         found[grant.tenant_id].append(grant)
     return found
 

@@ -38,6 +38,11 @@ def grants() -> QuerySet[Grant]:
     return Grant.objects.all()
 
 
+def unspent_grants() -> QuerySet[Grant]:
+    """In the order in which they are spent: those that expire first come first."""
+    return grants().filter(remaining_micros__gt=0).order_by(F("expires_at").asc(nulls_last=True), "pk")
+
+
 def payments() -> QuerySet[Payment]:
     return Payment.objects.select_related("tenant", "receipt")
 

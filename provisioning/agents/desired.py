@@ -9,7 +9,7 @@ from gpuaas.common import clock
 from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired
 from gpuaas.protocol.workloads import FINAL
 from provisioning.checkpoints.queries import checkpointing
-from provisioning.clouds.queries import kept_files
+from provisioning.clouds.queries import kept_workspaces
 from provisioning.fleet.queries import nodes
 from provisioning.workloads.models import Rank, Workspace
 
@@ -39,7 +39,7 @@ def orders_for(node_id: str) -> Orders | None:
         assignments=list(map(_assignment, ranks)),
         erase=list(erase),
         heartbeat_ms=settings.HEARTBEAT_MS,
-        holds_files=bool(kept_files([node_id])),
+        holds_files=kept_workspaces([node_id]).exists(),
         stores=EVENT_TYPES,
     )
     return Orders(desired, {rank.pk: rank for rank in ranks})

@@ -1,5 +1,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
@@ -63,13 +64,17 @@ def rental_of(node: Node) -> Rental | None:
     return active_rentals().filter(join_token_digest__in=JoinToken.objects.filter(used_by=node).values("pk")).first()
 
 
-def kept_files(node_ids: Collection[str]) -> dict[str, list[Workload]]:
-    """By node: the workloads that would lose something with it. A job that runs, or is queued again, would not."""
+def kept_workspaces(node_ids: Collection[str]) -> QuerySet[Workspace]:
+    """Those that would be missed. That of a job that runs, or is queued again, would not."""
     precious = Q(workload__kind="instance") | Q(workload__state=State.STOPPED)
     precious |= Q(workload__state=State.QUEUED, workload__requeued=False)
-    spaces = Workspace.objects.filter(precious, node__in=node_ids, left_behind=False).exclude(workload__state__in=FINAL)
+    return Workspace.objects.filter(precious, node__in=node_ids, left_behind=False).exclude(workload__state__in=FINAL)
+
+
+def kept_files(node_ids: Collection[str]) -> dict[str, list[Workload]]:
+    """By node: the workloads that would lose something with it."""
     found = defaultdict(list)
-    for space in spaces.select_related("workload").defer("workload__env").order_by("workload"):
+    for space in kept_workspaces(node_ids).select_related("workload").defer("workload__env").order_by("workload"):
         found[space.node_id].append(space.workload)
     return dict(found)
 
@@ -79,19 +84,27 @@ def files_kept_s(pool_id: str) -> int | None:
     return Scaling.objects.filter(pool=pool_id).values_list("keep_files_s", flat=True).first()
 
 
+def paid_since(pool_id: str, since: datetime) -> QuerySet[Rental]:
+    return Rental.objects.filter(Q(ended_at=None) | Q(ended_at__gt=since), pool=pool_id).exclude(launched_at=None)
+
+
 def month_micros(pool_id: str) -> int:
     now = clock.now()
     first = months.midnight(now.date().replace(day=1))
-    rows = Rental.objects.filter(Q(ended_at=None) | Q(ended_at__gt=first), pool=pool_id).exclude(launched_at=None)
-    priced = rows.only("micros_per_hour", "launched_at", "ended_at")
+    priced = paid_since(pool_id, first).only("micros_per_hour", "launched_at", "ended_at")
     return sum(each.cost_micros(now) - each.cost_micros(first) for each in priced)
+
+
+def zone_key(account_id: str, zone: str) -> str:
+    """For the scheduler, which matches nodes with listings by it. One name can be two places in two accounts."""
+    return f"{account_id}/{zone}"
 
 
 def as_offered(listing: Listing, micros_per_hour: int | None = None) -> pure.Listing:
     price = listing.micros_per_hour if micros_per_hour is None else micros_per_hour
     assert price is not None
     sizes = listing.cpu_milli, listing.memory_mib, listing.disk_mib
-    zone = f"{listing.account_id}/{listing.zone}"
+    zone = zone_key(listing.account_id, listing.zone)
     return pure.Listing(
         listing.pk, listing.gpu_type_id, listing.gpus, zone, listing.spot, price, listing.boot_s, *sizes
     )

@@ -12,6 +12,7 @@ from billing.queries.spending import OpenUse
 from gpuaas.common import clock
 from gpuaas.protocol import clouds as wire
 from provisioning.clouds.models import Account, DemandSample, Rental
+from provisioning.clouds.queries import paid_since
 from provisioning.workloads.models import Rank
 
 _MOST_POINTS = 700
@@ -22,10 +23,9 @@ def report(pool_id: str, days: int) -> wire.Report:
     now = clock.now()
     dates = [now.date() - each * months.DAY for each in reversed(range(days))]
     since = months.midnight(dates[0])
-    rentals = Rental.objects.filter(Q(ended_at=None) | Q(ended_at__gt=since), pool=pool_id).exclude(launched_at=None)
     cost: Counter[date] = Counter()
     saving: Counter[date] = Counter()
-    for rental in rentals.defer("request"):
+    for rental in paid_since(pool_id, since).defer("request"):
         for day in (each for each in dates if _was_rented_on(rental, each)):
             start, end = months.midnight(day), min(now, months.midnight(day + months.DAY))
             cost[day] += rental.cost_micros(end) - rental.cost_micros(start)

@@ -11,6 +11,7 @@ from django.db.models import Count, QuerySet
 from gpuaas.common import clock
 from gpuaas.scheduler import model as pure
 from provisioning.clouds.models import Rental
+from provisioning.clouds.queries import zone_key
 from provisioning.fleet.models import Device, Node
 from provisioning.workloads.models import Booking, Rank
 
@@ -26,7 +27,7 @@ def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
         gpus[node_id][gpu_type] = count
     found = list(rows.defer("warnings"))
     rentals = Rental.objects.filter(node__in=[node.pk for node in found if node.rented_micros_per_hour is not None])
-    zones = {each: f"{account}/{zone}" for each, account, zone in rentals.values_list("node", "account", "zone")}
+    zones = {each: zone_key(account, zone) for each, account, zone in rentals.values_list("node", "account", "zone")}
     return [
         pure.Node(
             node.pk,

@@ -50,9 +50,8 @@ class Workload(TenantOwned):
 
     state = models.CharField(default=State.QUEUED)
     reason = models.CharField()
-    wait = models.JSONField(
-        null=True
-    )  # while queued: the scheduler's cause and figures, and any `renting` and `rental`
+    # While queued: the scheduler's cause and figures, and any `renting` and `rental`.
+    wait = models.JSONField(null=True)
     # Of its start while queued, and of its end while running. In seconds since 1970: `range_s`, and `due_s` for its
     # renewal. A start's also has the scheduler's `outlook`, and `taken_s`.
     forecast = models.JSONField(null=True)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.http import HttpRequest
 
 from billing.models import Grant
@@ -35,7 +35,7 @@ def billing(request: HttpRequest, actor: Actor) -> Page:
 
 def _unspent_grants(credit_micros: int) -> Iterator[tuple[Grant, int]]:
     """Each with what is left of it. Use that is not posted yet comes off too, so that they sum to the balance's."""
-    grants = ledger.grants().filter(remaining_micros__gt=0).order_by(F("expires_at").asc(nulls_last=True), "pk")
+    grants = ledger.unspent_grants()
     unposted = max(0, sum(each.remaining_micros for each in grants) - credit_micros)
     for grant in grants:
         yield grant, max(0, grant.remaining_micros - unposted)

@@ -99,7 +99,7 @@ def fail_to_join(rental: Rental, why: str) -> None:
 def release(rental_id: str, *, force: bool, actor: Actor) -> Rental:
     rental = lock_rental(rental_id)
     is_busy = Rank.objects.filter(node=rental.node_id, released=False).exists()
-    if rental.node_id and not force and (is_busy or queries.kept_files([rental.node_id])):
+    if rental.node_id and not force and (is_busy or queries.kept_workspaces([rental.node_id]).exists()):
         message = "Workloads run on it or keep their files there. Drain its node, or give it back with force."
         raise Conflict(message, code="node_in_use")
     give_back(rental, "The operator gave it back.")
