@@ -2,7 +2,9 @@ from enum import StrEnum
 
 from django.db import models
 
+from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.scheduler.model import WHOLE, Shape
+from tenants.models import TenantOwned, User
 
 
 class GpuType(models.Model):
@@ -49,4 +51,16 @@ class Template(models.Model):
     image = models.CharField()
     command = models.JSONField(default=list)
     env = models.JSONField(default=dict)
+    ports = models.JSONField(default=list)
     position = models.PositiveIntegerField(default=100)
+
+
+class TenantTemplate(TenantOwned):
+    slug = models.CharField()
+    name = models.CharField()
+    description = models.CharField()
+    spec = EncryptedJSONField()  # only the fields that were given
+    author = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "slug"], name="tenant_template_once")]

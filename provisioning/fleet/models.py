@@ -17,6 +17,7 @@ class Pool(models.Model):
     max_grace_s = models.PositiveIntegerField(default=300)
     default_run_s = models.PositiveIntegerField(null=True)
     max_run_s = models.PositiveIntegerField(null=True)
+    max_idle_s = models.PositiveIntegerField(null=True)
     preemptible_by_default = models.BooleanField(default=False)
     preemptible_discount_percent = models.PositiveSmallIntegerField(default=30)
 
@@ -44,6 +45,8 @@ class Node(models.Model):
     cpu_milli = models.PositiveIntegerField()
     memory_mib = models.PositiveIntegerField()
     disk_mib = models.PositiveIntegerField()
+    volume_mib = models.PositiveIntegerField(default=0)
+    address = models.GenericIPAddressField(protocol="IPv4", null=True)
     warnings = models.JSONField(default=list)
     last_seen_at = models.DateTimeField(default=clock.now)
     lost = models.BooleanField(default=False)

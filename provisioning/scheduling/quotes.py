@@ -54,6 +54,9 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         expected_start=expected_start(workload) if wait else TimeRange(earliest=scene.now, latest=scene.now),
         expected_run_s=run_s,
         likely_total_micros=total,
+        stop_after_idle_s=workload.stop_after_idle_s,
+        copies=spec.array or 1,
+        notes=[],
     )
 
 

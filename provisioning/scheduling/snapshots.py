@@ -72,7 +72,7 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
 def queue_of(pool_id: str) -> QuerySet[Workload]:
     """Without workloads whose last run may still be alive on a node in service: two would share one workspace."""
     lingering = Rank.objects.filter(run__workload=OuterRef("pk"), released=False, node__lost=False)
-    return Workload.objects.filter(~Exists(lingering), pool=pool_id, state__in=WAITING).defer(*BULKY)
+    return Workload.objects.filter(~Exists(lingering), pool=pool_id, state__in=WAITING, held=False).defer(*BULKY)
 
 
 def request_of(workload: Workload, homes: Sequence[str] = ()) -> pure.Request:

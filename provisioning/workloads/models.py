@@ -34,6 +34,17 @@ class Workload(TenantOwned):
     deadline = models.DateTimeField(null=True)
     max_run_s = models.PositiveIntegerField(null=True)
     checkpoint_every_s = models.PositiveIntegerField(null=True)
+    stop_after_idle_s = models.PositiveIntegerField(null=True)
+    ports = models.JSONField(default=list)
+    volumes = models.JSONField(default=dict)  # their paths by name, as are the mounts
+    mounts = models.JSONField(default=dict)
+    secrets = models.JSONField(default=list)
+    upload_id = models.CharField(null=True)  # noqa: DJ001
+    retry = models.JSONField(null=True)  # its policy
+    array_id = models.CharField(null=True)  # noqa: DJ001
+    array_index = models.PositiveIntegerField(null=True)
+    array_size = models.PositiveIntegerField(null=True)
+    after = models.JSONField(default=list)
     signature = models.JSONField(default=list)  # what the predictor knows it by
 
     # The offer's terms as they were at the last launch or start. Sizes are per node.
@@ -55,7 +66,12 @@ class Workload(TenantOwned):
     # Of its start while queued, and of its end while running. In seconds since 1970: `range_s`, and `due_s` for its
     # renewal. A start's also has the scheduler's `outlook`, and `taken_s`.
     forecast = models.JSONField(null=True)
+    # It is queued, but out of the scheduler's sight until the jobs that it is after have succeeded, and `not_before`.
+    held = models.BooleanField(default=False)
+    not_before = models.DateTimeField(null=True)
+    auto_stop = models.JSONField(null=True)  # what its owner was warned of: `at` and `cause`
     exit_code = models.IntegerField(null=True)
+    logs_deleted = models.BooleanField(default=False)
     simulated = models.BooleanField(default=False)
     run_count = models.PositiveIntegerField(default=0)
     preemptions = models.PositiveIntegerField(default=0)
@@ -66,6 +82,7 @@ class Workload(TenantOwned):
 
     # Since the last launch or start, up to the end of its last run.
     requeued = models.BooleanField(default=False)
+    retries = models.PositiveIntegerField(default=0)
     ran_ms = models.PositiveBigIntegerField(default=0)
     waited_ms = models.PositiveBigIntegerField(default=0)
 
@@ -74,6 +91,11 @@ class Workload(TenantOwned):
             models.Index(fields=["tenant", "-id"], name="workload_list_of_tenant"),
             models.Index(fields=["tenant", "-id"], condition=~Q(state__in=sorted(FINAL)), name="workload_active_list"),
             models.Index(fields=["pool", "queued_at"], condition=Q(state__in=WAITING), name="workload_queue_of_pool"),
+            models.Index(fields=["array_id"], condition=Q(array_id__isnull=False), name="workload_of_array"),
+            models.Index(fields=["id"], condition=Q(held=True), name="workload_held"),
+            models.Index(
+                fields=["ended_at"], condition=Q(ended_at__isnull=False, logs_deleted=False), name="workload_old_logs"
+            ),
         ]
 
     @property
@@ -111,6 +133,8 @@ class Run(TenantOwned):  # type: ignore[django-manager-missing]
     created_at = models.DateTimeField(default=clock.now)
     started_at = models.DateTimeField(null=True)  # when the last of its ranks started
     out_of_time_at = models.DateTimeField(null=True)  # when it uses up its workload's `max_run_s`
+    active_at = models.DateTimeField(null=True)  # its last sign of life, if it stops when idle
+    watched_at = models.DateTimeField(null=True)  # the last heartbeat that `active_at` takes account of
     ended_at = models.DateTimeField(null=True)
 
     ranks: "models.Manager[Rank]"
@@ -149,6 +173,12 @@ class Rank(TenantOwned):
     class Meta:
         ordering = ["index"]
         indexes = [models.Index(fields=["node"], condition=Q(released=False), name="rank_held_on_node")]
+
+
+class Network(TenantOwned):
+    """Numbers the private network of a run on several nodes."""
+
+    run = models.OneToOneField(Run, models.PROTECT, related_name="+")
 
 
 class Booking(TenantOwned):

@@ -20,6 +20,8 @@ def workloads(wanted: wire.WorkloadFilter | None = None) -> QuerySet[Workload]:
         return rows
     if wanted.active is not None:
         rows = rows.exclude(state__in=sorted(FINAL)) if wanted.active else rows.filter(state__in=FINAL)
+    if wanted.array:
+        rows = rows.filter(array_id=wanted.array)
     if wanted.search:
         rows = rows.filter(name__icontains=wanted.search)
     return rows.filter(**wanted.model_dump(include={"state", "kind"}, exclude_none=True))
@@ -73,6 +75,7 @@ def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
                 "gpu_type": workload.gpu_type_id,
                 "pool": workload.pool_id,
                 "reason": explain_wait(workload, positions.get(workload.pk)) if workload.wait else workload.reason,
+                "max_retries": workload.retry["times"] if workload.retry else 0,
                 "provisioning_step": (workload.wait or {}).get("step"),
                 "expected_start": expected_start(workload),
                 "expected_end": expected_end(workload),

@@ -1,13 +1,13 @@
 """GPU types, offers and launch templates, as the REST API has them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from gpuaas.protocol.fields import HourlyPrice, Image, Input, Name, Note, Slug
 from gpuaas.protocol.prices import Price
 from gpuaas.protocol.resource import Resource
-from gpuaas.protocol.spec import Command, Environment, Kind
+from gpuaas.protocol.spec import Command, Environment, Kind, Ports, WorkloadSpec
 
 Mebibytes = Annotated[int, Field(ge=64, le=2**30)]
 Position = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -82,6 +82,7 @@ class Template(Resource):
     image: str
     command: list[str]
     env: dict[str, str]
+    ports: list[int]
     position: int = Field(description="The deploy page shows the lowest first.")
 
 
@@ -93,6 +94,7 @@ class TemplateDraft(Input):
     image: Image
     command: Command = []
     env: Environment = Field({}, description="Every tenant can read these.")
+    ports: Ports = []
     position: Position = 100
 
 
@@ -103,4 +105,20 @@ class TemplateChange(Input):
     image: Image | None = None
     command: Command | None = None
     env: Environment | None = None
+    ports: Ports | None = None
     position: Position | None = None
+
+
+class TenantTemplate(Resource):
+    id: str = Field(validation_alias="slug")
+    name: str
+    description: str
+    spec: dict[str, Any] = Field(description="The fields of a workload spec that it supplies.")
+    author: str
+
+
+class TenantTemplateDraft(Input):
+    id: Slug = Field(description="Saving under an id that the tenant has already replaces that template.")
+    name: Name
+    description: Note = ""
+    spec: WorkloadSpec = Field(description="Every member can read its `env`, so name `secrets` instead.")

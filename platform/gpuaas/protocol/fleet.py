@@ -7,6 +7,7 @@ from pydantic import Field
 
 from gpuaas.protocol.fields import Image, Input, Name, Note, RunSeconds, Slug
 from gpuaas.protocol.resource import Resource
+from gpuaas.protocol.spec import IdleSeconds
 
 
 class Pool(Resource):
@@ -15,6 +16,7 @@ class Pool(Resource):
     max_grace_s: int
     default_run_s: int | None
     max_run_s: int | None
+    max_idle_s: int | None = Field(description="If set, every instance stops when it has been idle this long.")
     preemptible_by_default: bool
     preemptible_discount_percent: int
     order: str = Field(description="`predictive` or `fifo`.")
@@ -23,12 +25,13 @@ class Pool(Resource):
 
 
 class PoolChange(Input):
-    """Null clears a run time, and puts `order`, `min_run_s` or `half_life_s` back to the scheduler's default."""
+    """Null clears a time limit, and puts `order`, `min_run_s` or `half_life_s` back to the scheduler's default."""
 
     default_image: Image | None = None
     max_grace_s: int | None = Field(None, ge=0, le=86_400)
     default_run_s: RunSeconds | None = None
     max_run_s: RunSeconds | None = None
+    max_idle_s: IdleSeconds | None = None
     preemptible_by_default: bool | None = None
     preemptible_discount_percent: int | None = Field(None, ge=0, le=100)
     order: Literal["predictive", "fifo"] | None = None
@@ -85,6 +88,8 @@ class Node(Resource):
     cpu_milli: int
     memory_mib: int
     disk_mib: int
+    volume_mib: int = Field(description="Its room for node-local volumes.")
+    address: str | None = Field(description="Where other nodes reach it.")
     warnings: list[str]
     last_seen_at: datetime
     drain_by: datetime | None

@@ -7,6 +7,7 @@ No message carries a wall-clock time: a node says how long ago or for how long, 
 Unknown fields are ignored, so that either side can be upgraded first.
 """
 
+from ipaddress import IPv4Address
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
@@ -52,6 +53,8 @@ class Inventory(Message):
     cpu_milli: Count  # this and the next two: what workloads may use, after the node's own reserve
     memory_mib: Count
     disk_mib: Count
+    volume_mib: Count = 0  # room for node-local volumes, apart from `disk_mib`
+    address: IPv4Address | None = None  # where other nodes reach this one
     gpus: list[Gpu] = Field(max_length=64)
     warnings: list[Detail] = Field([], max_length=32)  # what the agent's checks found lacking, for the operator
 
@@ -83,6 +86,46 @@ class Checkpointing(Message):
     has_peers: bool  # then a rank that is done may have to run again, so it also saves when it succeeds
 
 
+class Source(Message):
+    """Storage that the operator has published."""
+
+    kind: Literal["folder", "nfs", "lustre"]  # a folder is on the node already; the agent mounts the others
+    location: str  # "/data/imagenet", "files.example:/export", "10.0.0.5@tcp:/scratch"
+    options: str = ""  # for `mount -o`
+
+
+class VolumeRef(Message):
+    id: Id
+    source: Source | None  # None: on the node's own disk. Otherwise it is the folder `id` inside the source
+
+
+class VolumeUse(Message):
+    volume: VolumeRef
+    name: str
+    size_mib: int  # it may have grown since its last use
+    path: str  # in the container
+
+
+class MountUse(Message):
+    name: str
+    source: Source
+    path: str
+    read_only: bool
+
+
+class Gang(Message):
+    """What lets the ranks of one run reach each other, and nothing else reach them."""
+
+    network: int  # below 2**24, and no other run that any node still holds has it
+    rank_index: int
+    node_addresses: list[IPv4Address | None]  # by rank
+
+
+class RegistryLogin(Message):
+    username: str
+    password: str = Field(repr=False)
+
+
 class Assignment(Message):
     """One rank of one run. It stays in `Desired` until the server has stored its `Exited`."""
 
@@ -101,6 +144,19 @@ class Assignment(Message):
     shm_mib: int
     disk_mib: int
     checkpointing: Checkpointing | None = None
+    gang: Gang | None = None  # None on one node
+    volumes: list[VolumeUse] = []
+    mounts: list[MountUse] = []
+    login: RegistryLogin | None = None  # the tenant's, for the registry of `image`
+    upload_sha256: str | None = None  # of the archive that a new workspace begins with: see `protocol.uploads`
+
+
+class GatewayAddress(Message):
+    """Where the agent holds its reverse SSH connection."""
+
+    host: str
+    port: int
+    host_key: str  # in OpenSSH's format
 
 
 class Desired(Message):
@@ -109,6 +165,8 @@ class Desired(Message):
     type: Literal["desired"] = "desired"
     assignments: list[Assignment]
     erase: list[Id]  # workloads whose workspace must go; each is listed until the server has stored its `Erased`
+    erase_volumes: list[VolumeRef] = []  # likewise, until `VolumeErased`
+    gateway: GatewayAddress | None = None
     heartbeat_ms: int
     holds_files: bool = True  # a rented node that does must not power itself off
     # The kinds of `Event` that this server stores. Any other would have it refuse the whole message.
@@ -196,6 +254,19 @@ class Erased(Message):
     workload_id: Id
 
 
+class VolumeErased(Message):
+    type: Literal["volume_erased"] = "volume_erased"
+    volume_id: Id
+
+
+class VolumeMeasured(Message):
+    """Sent while a rank uses the volume, when the figure has changed, and before that rank's `Exited`."""
+
+    type: Literal["volume_measured"] = "volume_measured"
+    volume_id: Id
+    used_mib: Count
+
+
 class CheckpointFailed(Message):
     type: Literal["checkpoint_failed"] = "checkpoint_failed"
     rank_id: Id
@@ -209,7 +280,9 @@ class SpotNotice(Message):
     within_ms: Millis | None
 
 
-_AnyEvent = Preparing | Started | Output | Exited | Erased | CheckpointFailed | SpotNotice
+_AnyEvent = (
+    Preparing | Started | Output | Exited | Erased | VolumeErased | VolumeMeasured | CheckpointFailed | SpotNotice
+)
 Event = Annotated[_AnyEvent, Field(discriminator="type")]
 EVENT_TYPES: list[str] = [each.model_fields["type"].default for each in get_args(_AnyEvent)]
 
@@ -248,12 +321,21 @@ class Throughput(Message):
     unit: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_/.-]{0,23}$")]  # "tokens/s"
 
 
+class Activity(Message):
+    """A rank's signs of life since the last heartbeat, besides its GPUs."""
+
+    rank_id: Id
+    cpu_milli: Reading | None  # None: unknown
+    connections: Count  # SSH sessions, forwarded ports, web requests and terminals that were open at any time in it
+
+
 class Heartbeat(Message):
     """Sent every `Desired.heartbeat_ms` and never repeated."""
 
     type: Literal["heartbeat"] = "heartbeat"
     gpus: list[GpuSample] = Field(max_length=64)
     throughputs: list[Throughput] = Field(max_length=1024)
+    activities: list[Activity] = Field([], max_length=1024)
 
 
 ServerMessage = Desired | Ack | Removed | TerminalOpen | TerminalResize | TerminalData | TerminalClose

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StringConstraints
 
-from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, RunSeconds, Slug, VariableName
+from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, RunSeconds, Slug, VariableName, matching
 from gpuaas.protocol.resource import Moment
 
 Kind = Literal["instance", "job"]
@@ -12,6 +12,7 @@ Priority = Literal["low", "normal", "high"]
 
 # These choose devices or tell a workload who it is, so they are the platform's to set.
 RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_", "GPUAAS_CHECKPOINT_")
+_SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "usr", "workspace")
 
 
 def _not_reserved(name: str) -> str:
@@ -20,8 +21,38 @@ def _not_reserved(name: str) -> str:
     return name
 
 
+def _mountable(path: str) -> str:
+    parts = path.split("/")[1:]
+    if {".", ".."} & set(parts):
+        raise ValueError("must not have . or .. in it")
+    if parts[0] in _SYSTEM_FOLDERS:
+        raise ValueError(f"must be outside /{parts[0]}, such as /data")
+    return path
+
+
 Command = Annotated[list[Argument], Field(max_length=256)]
-Environment = Annotated[dict[Annotated[VariableName, AfterValidator(_not_reserved)], Argument], Field(max_length=128)]
+OwnVariable = Annotated[VariableName, AfterValidator(_not_reserved)]
+Environment = Annotated[dict[OwnVariable, Argument], Field(max_length=128)]
+Port = Annotated[int, Field(ge=1, le=65_535)]
+Ports = Annotated[list[Port], Field(max_length=16)]
+IdleSeconds = Annotated[int, Field(ge=60, le=30 * 86_400)]
+MountPath = Annotated[
+    str,
+    StringConstraints(max_length=255),
+    matching(r"(/[A-Za-z0-9._-]+)+", "an absolute path of letters, digits, dots, hyphens and underscores: /data"),
+    AfterValidator(_mountable),
+]
+Reference = Annotated[str, matching(r"[A-Za-z0-9_.-]{1,64}", "an id")]
+
+
+class RetryPolicy(Input):
+    """A job is run again when it exits with an error, or its node is lost. One that cannot start is not."""
+
+    times: int = Field(ge=1, le=100, description="How many more runs it may have.")
+    delay_s: int = Field(10, ge=0, le=3600, description="Before the first retry. It doubles, up to an hour.")
+    exit_codes: list[Annotated[int, Field(ge=1, le=255)]] = Field(
+        [], max_length=32, description="Retry only after these. By default, after any."
+    )
 
 
 class WorkloadSpec(Input):
@@ -60,4 +91,19 @@ class WorkloadSpec(Input):
     deadline: Moment | None = Field(None, description="When at risk, it goes ahead of the tenant's other work.")
     max_run_s: RunSeconds | None = Field(
         None, description="Over all its runs since the last launch or start. The operator sets a default and a maximum."
+    )
+    stop_after_idle_s: IdleSeconds | None = Field(
+        None, description="Stops an instance whose GPUs, CPUs and connections have all been idle for this long."
+    )
+    ports: Ports = Field([], description="HTTP ports that a browser can open through the gateway.")
+    volumes: dict[Slug, MountPath] = Field({}, max_length=16, description="The tenant's, by name, with their paths.")
+    mounts: dict[Slug, MountPath] = Field({}, max_length=16, description="The operator's, by name, with their paths.")
+    secrets: list[OwnVariable] = Field([], max_length=64, description="Each becomes the variable of its name.")
+    upload: Reference | None = Field(None, description="The `id` of an upload, which is unpacked in `/workspace`.")
+    retry: RetryPolicy | None = None
+    array: int | None = Field(
+        None, ge=1, le=1000, description="Launches this many copies of a job, each with its `$GPUAAS_ARRAY_INDEX`."
+    )
+    after: list[Reference] = Field(
+        [], max_length=64, description="Ids of jobs or arrays. It waits until all have succeeded, or fails with one."
     )

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpuaas.protocol.fields import Input, Note, Slug
+from gpuaas.protocol.fields import Input, Note, RunSeconds, Slug
 from gpuaas.protocol.resource import Resource
-from gpuaas.protocol.spec import Kind
+from gpuaas.protocol.spec import IdleSeconds, Kind, Reference
 
 
 class State(StrEnum):
@@ -25,6 +25,7 @@ class State(StrEnum):
 
 WAITING = (State.QUEUED, State.PROVISIONING)
 FINAL = frozenset({State.SUCCEEDED, State.FAILED, State.TERMINATED})
+LOG_OFFSET_HEADER = "Gpuaas-Log-Offset"  # of a reply's first byte, over all of a rank's runs
 
 
 class TimeRange(Resource):
@@ -39,6 +40,11 @@ class Range(Resource):
 
     low: int
     high: int
+
+
+class AutoStop(Resource):
+    at: datetime
+    cause: str = Field(description="`idle` or `time_limit`.")
 
 
 class Workload(Resource):
@@ -66,6 +72,17 @@ class Workload(Resource):
     priority: str
     deadline: datetime | None
     max_run_s: int | None = Field(description="Over all its runs since the last launch or start.")
+    stop_after_idle_s: int | None
+    auto_stop: AutoStop | None = Field(description="Set once its owner has been warned of a stop that is near.")
+    ports: list[int]
+    volumes: dict[str, str] = Field(description="Their paths, by name.")
+    mounts: dict[str, str]
+    secrets: list[str]
+    array_id: str | None
+    array_index: int | None
+    after: list[str]
+    retries: int = Field(description="How often it has failed and been queued again.")
+    max_retries: int
     preemptions: int = Field(description="How often it was evicted and queued again.")
     provisioning_step: str | None = Field(description="While a node is rented for it: `requesting` or `booting`.")
     expected_start: TimeRange | None = Field(description="While it is queued, unless only a person can free it.")
@@ -84,6 +101,33 @@ class WorkloadFilter(Input):
     kind: Kind | None = None
     active: bool | None = Field(None, description="True leaves out the final states; false keeps only them.")
     search: Note | None = Field(None, description="A part of the name.")
+    array: Reference | None = Field(None, description="An `array_id`.")
+
+
+class WorkloadChange(Input):
+    """Null lifts a limit, where the operator allows that."""
+
+    max_run_s: RunSeconds | None = None
+    stop_after_idle_s: IdleSeconds | None = None
+
+
+class Array(Resource):
+    id: str
+    size: int
+    states: dict[str, int] = Field(description="How many of its jobs are in each.")
+
+
+class Aftermath(Resource):
+    """In sentences, to show before asking."""
+
+    kept: list[str]
+    lost: list[str]
+    billed: list[str] = Field(description="What goes on costing money.")
+
+
+class Aftermaths(Resource):
+    stop: Aftermath
+    terminate: Aftermath
 
 
 class Restart(Input):
@@ -114,6 +158,9 @@ class Quote(Resource):
     expected_start: TimeRange | None
     expected_run_s: Range | None = Field(description="Null for an instance with no `max_run_s`.")
     likely_total_micros: Range | None = Field(description="The cost of `expected_run_s`.")
+    stop_after_idle_s: int | None
+    copies: int = Field(description="The size of its array, or 1. Every other figure is for one copy.")
+    notes: list[str] = Field(description="What else to know before launching, such as that a volume pins it.")
 
 
 class Event(Resource):
@@ -142,6 +189,9 @@ class Run(Resource):
 class LogOptions(Input):
     follow: bool = Field(False, description="Keep streaming until the workload stops or ends.")
     tail_bytes: int | None = Field(None, ge=0, le=2**40, description="Begin this far from the end.")
+    offset: int | None = Field(
+        None, ge=0, le=2**53, description=f"Resume here: a reply's `{LOG_OFFSET_HEADER}`, plus the bytes read from it."
+    )
     rank: int = Field(0, ge=0, le=1023, description="Whose output, for a job on several nodes.")
 
 

@@ -1,6 +1,7 @@
 """Django's settings, from `GPUAAS_*` environment variables. docs/install.md lists them."""
 
 import os
+from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -41,6 +42,8 @@ S3_ENDPOINT_URL = _env("S3_ENDPOINT_URL")
 S3_REGION = _env("S3_REGION")
 S3_ACCESS_KEY_ID = _env("S3_ACCESS_KEY_ID")
 S3_SECRET_ACCESS_KEY = _env("S3_SECRET_ACCESS_KEY")
+WEBHOOK_ALLOWED_NETWORKS = [ip_network(each) for each in _env("WEBHOOK_ALLOWED_NETWORKS").replace(",", " ").split()]
+LOGS_KEPT_DAYS = int(_env("LOGS_KEPT_DAYS", "90"))
 STRIPE_SECRET_KEY = _env("STRIPE_SECRET_KEY").strip()  # empty: no cards, and nothing contacts Stripe
 STRIPE_WEBHOOK_SECRET = _env("STRIPE_WEBHOOK_SECRET").strip()
 STRIPE_API_URL = _env("STRIPE_API_URL", "https://api.stripe.com")
@@ -65,6 +68,11 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "frontend",
+    "provisioning.access",
+    "provisioning.storage",
+    "provisioning.uploads",
+    "provisioning.secrets",
+    "provisioning.notifications",
     "provisioning.clouds",
     "provisioning.checkpoints",
     "provisioning.scheduling",

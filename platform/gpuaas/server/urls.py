@@ -10,13 +10,18 @@ from frontend import errors
 from gpuaas.common.problems import problem
 from gpuaas.protocol import node
 from gpuaas.server.health import healthz
+from provisioning.access import api as access
 from provisioning.agents import views as agents
 from provisioning.catalog import api as catalog
 from provisioning.catalog import pricing_api
 from provisioning.checkpoints import api as checkpoints
 from provisioning.clouds import api as clouds
 from provisioning.fleet import api as fleet
+from provisioning.notifications import api as notifications
 from provisioning.scheduling import api as scheduling
+from provisioning.secrets import api as secrets
+from provisioning.storage import api as storage
+from provisioning.uploads import api as uploads
 from provisioning.workloads import api as workloads
 from provisioning.workloads import waste_api
 from tenants.api import account, keys, members, operators
@@ -25,6 +30,11 @@ from tenants.rest.views import url_patterns
 SECTIONS = [
     workloads.route,
     checkpoints.route,
+    access.route,
+    storage.route,
+    uploads.route,
+    secrets.route,
+    notifications.route,
     catalog.route,
     scheduling.route,
     billing.route,
@@ -41,6 +51,7 @@ SECTIONS = [
     clouds.route,
     workloads.operator_route,
     catalog.operator_route,
+    storage.operator_route,
     pricing_api.route,
     scheduling.operator_route,
     operators.route,
@@ -66,6 +77,8 @@ urlpatterns = [
     path(node.INSTALLER_PATH.lstrip("/"), agents.installer),
     path(node.WHEEL_PATH.lstrip("/"), agents.wheel),
     path("", include("provisioning.checkpoints.views")),
+    path("", include("provisioning.uploads.views")),
+    path("", include("provisioning.access.views")),
     path("", include("billing.cards.urls")),
     path("healthz", healthz),
     path("", include("frontend.urls")),

@@ -28,6 +28,8 @@ _REPORTED = (
     "cpu_milli",
     "memory_mib",
     "disk_mib",
+    "volume_mib",
+    "address",
     "warnings",
 )
 
@@ -64,7 +66,7 @@ def join(request: Join) -> Node:
         rented_micros_per_hour=token.rented_micros_per_hour,
         spot=token.spot,
         credential_digest=digest(request.credential),
-        **inventory.model_dump(include=set(_REPORTED)),
+        **inventory.model_dump(include=set(_REPORTED), mode="json"),
     )
     token.used_by = node
     token.save(update_fields=["used_by"])
@@ -83,7 +85,7 @@ def take_inventory(node_id: str, inventory: Inventory) -> None:
     node = queries.nodes().select_for_update(no_key=True).filter(pk=node_id).first()
     if node is None:
         return
-    reported = inventory.model_dump(include=set(_REPORTED))
+    reported = inventory.model_dump(include=set(_REPORTED), mode="json")
     contested = {twin.uuid: twin.node.name for twin in _devices_elsewhere(inventory).exclude(node=node)}
     reported["warnings"] += [f"GPU {uuid} is not used: the node {name} has it too." for uuid, name in contested.items()]
     Node.objects.filter(pk=node.pk).update(**reported)

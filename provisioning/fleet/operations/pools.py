@@ -15,7 +15,7 @@ def create_pool(draft: PoolDraft, *, actor: Actor) -> Pool:
 
 @transaction.atomic
 def change_pool(pool_id: str, change: PoolChange, *, actor: Actor) -> Pool:
-    fields = change.changes("default_run_s", "max_run_s", *POLICY_FIELDS)
+    fields = change.changes("default_run_s", "max_run_s", "max_idle_s", *POLICY_FIELDS)
     pool = editing.change(queries.pools(), pool_id, fields, action="pool.change", actor=actor)
     check_run_times(pool.default_run_s, pool.max_run_s)
     link.wake_cycle(pool.pk)

@@ -1,0 +1,20 @@
+"""A working folder on its way to a workload: a tar archive, compressed with gzip.
+
+A client sends it as the body of `POST uploads`. A node reads it with `GET RANK_UPLOAD_PATH`, with its credential as
+the bearer token, and unpacks it in a workspace that has not had it yet.
+"""
+
+from datetime import datetime
+
+from gpuaas.protocol.resource import Resource
+
+RANK_UPLOAD_PATH = "/agent/v1/ranks/{rank_id}/upload"
+MAX_UPLOAD_BYTES = 256 << 20  # compressed
+MAX_UPLOAD_FILES = 100_000
+
+
+class Upload(Resource):
+    id: str
+    size_bytes: int
+    sha256: str
+    created_at: datetime

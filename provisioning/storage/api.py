@@ -1,0 +1,4 @@
+from tenants.rest.routes import Routes
+
+route = Routes("Storage")
+operator_route = Routes("Operator: storage")
