@@ -10,6 +10,7 @@ from gpuaas.agent import clock
 from gpuaas.agent.checkpoints.keeper import Keeper
 from gpuaas.agent.checkpoints.origins import Origins
 from gpuaas.agent.checkpoints.remote import Remote
+from gpuaas.agent.cpu import CpuMeter
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.journal import Journal, RankRecord
 from gpuaas.agent.rank import Rank
@@ -34,6 +35,7 @@ class Node:
         self._journal = journal
         self._remote_for = remote_for
         self._origins = Origins(state_dir)
+        self._cpu = CpuMeter(runtime.cpu_s)
         self._erasing: set[str] = set()
         self._erasures: dict[str, asyncio.Event] = {}  # those under way, by workload
         self._closing = False
@@ -114,6 +116,10 @@ class Node:
     def throughputs(self) -> list[Throughput]:
         latest = (rank.relay.throughput.latest(clock.uptime_ms()) for rank in self.ranks.values() if rank.running)
         return [throughput for throughput in latest if throughput]
+
+    def cpu_use(self) -> dict[str, float | None]:
+        """Thousandths of a core, for each running rank. None where it is unknown. It never blocks."""
+        return self._cpu.latest({rank_id: rank.folder for rank_id, rank in self.ranks.items() if rank.running})
 
     def _watch(self, record: RankRecord) -> None:
         # The prefix keeps an id such as ".." from naming another folder.

@@ -1,6 +1,6 @@
 """What the agent needs from a way of running ranks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -51,6 +51,9 @@ class Runtime(Protocol):
 
     def resume(self, rank_id: str) -> ShimPlan | None:
         """A shim to take over from one that died, if the runtime allows that."""
+
+    def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
+        """The processor time of each so far, shells included. One that cannot be read is left out."""
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         """On return nothing of the rank is left but its workspace."""

@@ -1,19 +1,17 @@
 import asyncio
-import hashlib
 import logging
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from gpuaas.agent.container import cdi
+from gpuaas.agent.container import cdi, cgroups, labels
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.images import Images
-from gpuaas.agent.container.labels import DISK_MIB, FOREIGN_DEVICES, NETWORK, OWN_DEVICES, OWNER, WORKLOAD
 from gpuaas.agent.container.networks import Networks
 from gpuaas.agent.container.settings import container_settings
 from gpuaas.agent.container.shell import ExecShell
@@ -31,13 +29,14 @@ logger = logging.getLogger(__name__)
 
 class ContainerRuntime:
     def __init__(self, options: Options) -> None:
-        self._owner = hashlib.sha256(bytes(options.state_dir)).hexdigest()[:8]
+        self._owner = labels.owner_of(options.state_dir)
         self._simulated = options.simulate is not None
         self._engine = Engine(options.engine)
         self._images = Images(self._engine, options.state_dir / "images.json")
         self._networks = Networks(self._engine, self._owner, options.allow_network)
         self._workspaces = Workspaces(options.state_dir / "workspaces")
         self._has_quota = True  # until the engine refuses one
+        self._cpu_counters: dict[str, Path] = {}  # by rank
 
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
         if await in_thread(self._images.needs_pull, assignment.image):
@@ -55,16 +54,16 @@ class ContainerRuntime:
         self._remove_container(assignment.rank_id)  # made before a crash, and never started
         workspace = self._workspaces.mount(assignment.workload_id, assignment.disk_mib)
         with self._networks.joining(assignment.tenant_id) as network:
-            labels = {
-                OWNER: self._owner,
-                NETWORK: network,
-                WORKLOAD: assignment.workload_id,
-                DISK_MIB: str(assignment.disk_mib),
-                OWN_DEVICES: " ".join(own_files),
-                FOREIGN_DEVICES: " ".join(foreign_files),
+            marks = {
+                labels.OWNER: self._owner,
+                labels.NETWORK: network,
+                labels.WORKLOAD: assignment.workload_id,
+                labels.DISK_MIB: str(assignment.disk_mib),
+                labels.OWN_DEVICES: " ".join(own_files),
+                labels.FOREIGN_DEVICES: " ".join(foreign_files),
             }
             settings = container_settings(
-                assignment, gpu_uuids=gpu_uuids, workspace=workspace, network=network, labels=labels
+                assignment, gpu_uuids=gpu_uuids, workspace=workspace, network=network, labels=marks
             )
             self._create_container(assignment.rank_id, settings)
         return self.resume(assignment.rank_id)
@@ -76,10 +75,20 @@ class ContainerRuntime:
         """The container's labels hold all else that a shim needs."""
         return ShimPlan("gpuaas.agent.container.shim", {"engine": self._engine.address, "name": self._name(rank_id)})
 
+    def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
+        totals_s = {}
+        for rank_id in ranks:
+            with suppress(AgentError, OSError):  # it has just ended, or the engine is away
+                if rank_id not in self._cpu_counters:
+                    self._cpu_counters[rank_id] = cgroups.cpu_counter(self._pid(rank_id))
+                totals_s[rank_id] = cgroups.read_cpu_s(self._cpu_counters[rank_id])
+        return totals_s
+
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         if not folder.path.exists():
             return
         self._remove_container(rank_id)
+        self._cpu_counters.pop(rank_id, None)
         self._workspaces.unmount(workload_id)
         try:
             self._networks.prune()
@@ -109,7 +118,11 @@ class ContainerRuntime:
             raise
 
     def _name(self, rank_id: str) -> str:
-        return f"gpuaas-{self._owner}-{rank_id}"
+        return labels.container_name(self._owner, rank_id)
+
+    def _pid(self, rank_id: str) -> int:
+        with self._engine.api() as api:
+            return int(api.inspect_container(self._name(rank_id))["State"]["Pid"])
 
     def _create_container(self, rank_id: str, settings: dict[str, Any]) -> None:
         with self._engine.api() as api:

@@ -2,12 +2,12 @@ import hashlib
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from gpuaas.agent.process.shell import PtyShell
-from gpuaas.agent.process.table import holders_of
+from gpuaas.agent.process.table import cpu_s_by_value, holders_of
 from gpuaas.agent.runtime import IDLE_COMMAND, Shell, checkpoint_variables
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
@@ -48,6 +48,10 @@ class ProcessRuntime:
 
     def resume(self, rank_id: str) -> None:
         """Only a parent can learn how a process ends."""
+
+    def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
+        by_mark = cpu_s_by_value(_MARK)
+        return {rank_id: by_mark[_mark(folder)] for rank_id, folder in ranks.items() if _mark(folder) in by_mark}
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         status = folder.status()

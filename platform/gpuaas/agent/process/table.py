@@ -1,5 +1,6 @@
 """Looking through the machine's processes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,19 @@ def children_of(parent_pid: int) -> list[int]:
 def holders_of(variable: str, value: str) -> list[int]:
     entry = f"{variable}={value}".encode()
     return [pid for pid, environment in _read_each("environ") if entry in environment.split(b"\0")]
+
+
+def cpu_s_by_value(variable: str) -> dict[str, float]:
+    """Of the processes that have this variable, and the children that they have waited for."""
+    prefix = f"{variable}=".encode()
+    totals_s: dict[str, float] = {}
+    for pid, environment in _read_each("environ"):
+        if entry := next((entry for entry in environment.split(b"\0") if entry.startswith(prefix)), None):
+            with suppress(OSError):
+                ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[11:15]))
+                value = os.fsdecode(entry.removeprefix(prefix))
+                totals_s[value] = totals_s.get(value, 0) + ticks / os.sysconf("SC_CLK_TCK")
+    return totals_s
 
 
 def _read_each(name: str) -> Iterator[tuple[int, bytes]]:
