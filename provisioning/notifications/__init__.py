@@ -1,0 +1,1 @@
+"""Emails and webhooks about what happens to workloads."""

@@ -1,9 +1,9 @@
 from collections.abc import Iterable
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Count, Prefetch, QuerySet
 
 from billing.queries.usage import costs
-from gpuaas.common.errors import Forbidden, find
+from gpuaas.common.errors import Forbidden, NotFound, find
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.workloads import FINAL
 from provisioning.fleet.models import Node
@@ -95,6 +95,14 @@ def _positions(waiting: list[Workload]) -> dict[str, int]:
 
 def describe_workload(workload: Workload) -> wire.Workload:
     return describe_workloads([workload])[0]
+
+
+def describe_array(array_id: str) -> wire.Array:
+    jobs = Workload.objects.filter(array_id=array_id)
+    states = dict(jobs.values_list("state").annotate(Count("pk")).order_by("state"))
+    if not states:
+        raise NotFound("There is no such array.")
+    return wire.Array(id=array_id, size=sum(states.values()), states=states)
 
 
 def events(workload: Workload) -> QuerySet[Event]:

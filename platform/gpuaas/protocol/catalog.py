@@ -110,7 +110,7 @@ class TemplateChange(Input):
 
 
 class TenantTemplate(Resource):
-    id: str = Field(validation_alias="slug")
+    id: str
     name: str
     description: str
     spec: dict[str, Any] = Field(description="The fields of a workload spec that it supplies.")

@@ -30,6 +30,7 @@ class Scope(StrEnum):
     BILLING_READ = "billing:read"
     BILLING_WRITE = "billing:write"
     BUDGETS_WRITE = "budgets:write"
+    WEBHOOKS_WRITE = "webhooks:write"
     MEMBERS_READ = "members:read"
     MEMBERS_WRITE = "members:write"
     AUDIT_READ = "audit:read"

@@ -1,0 +1,25 @@
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from gpuaas.protocol import notifications as wire
+from gpuaas.protocol.notifications import Topic
+from provisioning.notifications.models import Delivery, EmailChoice, Webhook
+
+
+def webhooks() -> QuerySet[Webhook]:
+    return Webhook.objects.defer("signing_secret")
+
+
+def describe_webhooks(rows: Iterable[Webhook]) -> list[wire.Webhook]:
+    return [wire.Webhook.model_validate(each) for each in rows]
+
+
+def deliveries(webhook: Webhook) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(webhook=webhook).defer("body").order_by("-pk")
+
+
+def email_topics(tenant_id: str, user_id: str) -> list[str]:
+    """Nobody can turn off the warning before an auto-stop."""
+    chosen = EmailChoice.objects.filter(tenant=tenant_id, user=user_id).values_list("topics", flat=True).first()
+    return [each for each in Topic if chosen is None or each in chosen or each == Topic.AUTO_STOP_WARNING]

@@ -1,0 +1,51 @@
+from django.db import transaction
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Conflict, find
+from gpuaas.protocol.secrets import RegistryDraft, SecretDraft
+from gpuaas.protocol.workloads import FINAL
+from provisioning.secrets import queries
+from provisioning.secrets.models import Registry, Secret
+from provisioning.workloads.models import Workload
+from tenants import audit, authoring
+from tenants.access import Actor
+
+MOST_SECRETS = 500
+MOST_REGISTRIES = 50
+
+
+@transaction.atomic
+def save_secret(draft: SecretDraft, *, actor: Actor) -> Secret:
+    """Workloads that are running keep the value that they started with."""
+    fields = {"value": draft.value, "updated_at": clock.now()}
+    secret = authoring.save(queries.secrets(), {"name": draft.name}, fields, most=MOST_SECRETS, actor=actor)
+    audit.record(actor, "secret.save", secret.name)
+    return secret
+
+
+@transaction.atomic
+def delete_secret(secret_id: str, *, actor: Actor) -> None:
+    secret = find(queries.secrets().select_for_update(of=("self",)), pk=secret_id)
+    authoring.require_author(secret, actor)
+    users = Workload.objects.exclude(state__in=sorted(FINAL)).filter(secrets__contains=[secret.name])
+    if names := ", ".join(users.order_by("pk").values_list("name", flat=True)[:5]):
+        message = f"{secret.name} is needed by {names}. Terminate what needs it first, or replace its value."
+        raise Conflict(message, code="in_use")
+    audit.record(actor, "secret.delete", secret.name)
+    secret.delete()
+
+
+@transaction.atomic
+def save_registry(draft: RegistryDraft, *, actor: Actor) -> Registry:
+    fields = {"username": draft.username, "password": draft.password, "updated_at": clock.now()}
+    registry = authoring.save(queries.registries(), {"host": draft.host}, fields, most=MOST_REGISTRIES, actor=actor)
+    audit.record(actor, "registry.save", registry.host, username=registry.username)
+    return registry
+
+
+@transaction.atomic
+def delete_registry(registry_id: str, *, actor: Actor) -> None:
+    registry = find(queries.registries(), pk=registry_id)
+    authoring.require_author(registry, actor)
+    audit.record(actor, "registry.delete", registry.host)
+    registry.delete()

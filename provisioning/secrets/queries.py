@@ -1,0 +1,54 @@
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from gpuaas.common.errors import Invalid
+from gpuaas.protocol import secrets as wire
+from gpuaas.protocol.node import RegistryLogin
+from provisioning.secrets.models import Registry, Secret
+from provisioning.workloads.models import Workload
+
+
+def secrets() -> QuerySet[Secret]:
+    return Secret.objects.select_related("author").defer("value")
+
+
+def registries() -> QuerySet[Registry]:
+    return Registry.objects.select_related("author").defer("password")
+
+
+def describe_secrets(rows: Iterable[Secret]) -> list[wire.Secret]:
+    return [wire.Secret.model_validate({**vars(each), "author": each.author.email}) for each in rows]
+
+
+def describe_registries(rows: Iterable[Registry]) -> list[wire.Registry]:
+    return [wire.Registry.model_validate({**vars(each), "author": each.author.email}) for each in rows]
+
+
+def secret_values(workload: Workload) -> dict[str, str]:
+    return dict(_named_by(workload).values_list("name", "value"))
+
+
+def require_secrets(workload: Workload, *, lock: bool = False) -> None:
+    """With `lock`, none of them can be deleted before the transaction ends."""
+    rows = _named_by(workload).order_by("pk")
+    found = set((rows.select_for_update() if lock else rows).values_list("name", flat=True))
+    if missing := [name for name in workload.secrets if name not in found]:
+        known = ", ".join(Secret.objects.order_by("name").values_list("name", flat=True)[:20]) or "none yet"
+        raise Invalid({"secrets": f"There is no secret '{missing[0]}'. There are: {known}."})
+
+
+def login_for(workload: Workload) -> RegistryLogin | None:
+    row = Registry.objects.filter(tenant=workload.tenant_id, host=_registry_of(workload.image)).first()
+    return row and RegistryLogin(username=row.username, password=row.password)
+
+
+def _named_by(workload: Workload) -> QuerySet[Secret]:
+    return Secret.objects.filter(tenant=workload.tenant_id, name__in=workload.secrets)
+
+
+def _registry_of(image: str) -> str:
+    """By the engines' rule, or a login would be sent to another registry than its own."""
+    first, slash, _ = image.partition("/")
+    is_host = slash and ("." in first or ":" in first or first == "localhost" or first != first.lower())
+    return first.lower() if is_host else wire.DOCKER_HUB

@@ -1,0 +1,29 @@
+"""Rows that any member may make for the whole tenant, and that only their author or an admin may change."""
+
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from gpuaas.common.errors import Conflict, Forbidden
+from tenants.access import Actor
+from tenants.queries import lock_tenant
+
+M = TypeVar("M", bound=Model)
+
+
+def save(rows: QuerySet[M], key: dict[str, str], fields: dict[str, Any], *, most: int, actor: Actor) -> M:
+    """Makes the row that has this key, or replaces it. Call it in a transaction."""
+    lock_tenant(actor.tenant)
+    if existing := rows.filter(**key).first():
+        require_author(existing, actor)
+    elif rows.count() >= most:
+        kind = rows.model._meta.verbose_name_plural
+        raise Conflict(f"A tenant can have {most} {kind}. Delete one first.", code="too_many")
+    written = {**fields, "author": actor.user}
+    return rows.model._default_manager.update_or_create(tenant=actor.tenant, **key, defaults=written)[0]
+
+
+def require_author(row: Any, actor: Actor) -> None:
+    if not (actor.is_admin or row.author_id == actor.user.pk):
+        whose = f"This {row._meta.verbose_name} is {row.author.email}'s."
+        raise Forbidden(f"{whose} Only they or an admin can change it.", code="not_owner")
