@@ -1,0 +1,1 @@
+"""Who may enter a workload through the gateway: SSH keys, tickets, and the feed that the gateway follows."""

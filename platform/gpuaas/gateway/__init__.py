@@ -1,0 +1,1 @@
+"""The way into workloads: SSH and HTTP, carried to nodes over the connections that their agents hold."""

@@ -24,6 +24,9 @@ DEMO = _env("DEMO") == "1"
 DATA_DIR = Path(_env("DATA_DIR", "."))
 FILES_DIR = DATA_DIR / "files"
 PUBLIC_URL = _env("PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+SSH_HOST = _env("SSH_HOST", urlsplit(PUBLIC_URL).hostname or "")
+SSH_PORT = int(_env("SSH_PORT", "0"))  # the launcher sets this and the next; 0: there is no gateway
+GATEWAY_URL = _env("GATEWAY_URL", "http://localhost:8001")
 REDIS_URL = _env("REDIS_URL", "redis://127.0.0.1:6379/0")
 ENCRYPTION_KEY = _env("ENCRYPTION_KEY")
 CURRENCY = _env("CURRENCY", "USD")

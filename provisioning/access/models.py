@@ -1,0 +1,31 @@
+from django.db import models
+
+from gpuaas.common import clock
+from gpuaas.common.ids import id_field
+from provisioning.workloads.models import Workload
+from tenants.models import TenantOwned, User
+
+
+class SshKey(models.Model):
+    """A public key is no secret, so several users may list one: otherwise a stranger could claim it first."""
+
+    id = id_field("ssh")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    name = models.CharField()
+    fingerprint = models.CharField()
+    public_key = models.CharField()
+    created_at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        verbose_name = "SSH key"
+        constraints = [models.UniqueConstraint(fields=["user", "fingerprint"], name="ssh_key_once_per_user")]
+
+
+class Ticket(TenantOwned):
+    """Deleted when it is used."""
+
+    token_digest = models.CharField(primary_key=True)
+    user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    workload = models.ForeignKey(Workload, models.PROTECT, related_name="+", db_index=False)
+    port = models.PositiveIntegerField()
+    expires_at = models.DateTimeField()

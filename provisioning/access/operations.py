@@ -1,0 +1,104 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+
+from gpuaas.common import clock
+from gpuaas.common.errors import Conflict, Forbidden, Invalid, find
+from gpuaas.common.tokens import digest, new_token
+from gpuaas.gateway.sites import Site
+from gpuaas.protocol import access as wire
+from gpuaas.protocol.gateway import TICKET_PATH, Admission, Login
+from gpuaas.protocol.tenants import Scope
+from gpuaas.protocol.workloads import State
+from provisioning.access import queries
+from provisioning.access.models import SshKey, Ticket
+from provisioning.access.public_keys import parse_public_key
+from provisioning.workloads.queries import get_workload, lock_controlled
+from tenants import audit
+from tenants.access import Actor, all_tenants
+from tenants.models import Member, User
+
+MAX_SSH_KEYS = 50
+TICKET_LIFE = timedelta(minutes=1)
+
+
+@transaction.atomic
+def add_ssh_key(draft: wire.SshKeyDraft, *, actor: Actor) -> SshKey:
+    if actor.key and Scope.WORKLOADS_WRITE not in actor.scopes:
+        raise Forbidden(
+            f"An SSH key opens your workloads, so only an API key with {Scope.WORKLOADS_WRITE} can add one.",
+            code="missing_scope",
+        )
+    parsed = parse_public_key(draft.public_key)
+    held = queries.ssh_keys(User.objects.select_for_update(no_key=True).get(pk=actor.user.pk))
+    if twin := held.filter(fingerprint=parsed.fingerprint).first():
+        raise Conflict(f"You already have this key, as '{twin.name}'.", code="duplicate_key")
+    if held.count() >= MAX_SSH_KEYS:
+        raise Conflict(f"You can have {MAX_SSH_KEYS} SSH keys. Remove one first.", code="too_many_keys")
+    key = SshKey.objects.create(
+        user=actor.user,
+        name=draft.name or parsed.comment or parsed.text.split()[0],
+        fingerprint=parsed.fingerprint,
+        public_key=parsed.text,
+    )
+    _tell_tenants(actor, "ssh_key.add", key)
+    return key
+
+
+@transaction.atomic
+def remove_ssh_key(ssh_key_id: str, *, actor: Actor) -> None:
+    key = find(queries.ssh_keys(actor.user).select_for_update(), pk=ssh_key_id)
+    _tell_tenants(actor, "ssh_key.remove", key)
+    key.delete()
+
+
+def _tell_tenants(actor: Actor, action: str, key: SshKey) -> None:
+    """A key opens workloads in each of its user's tenants, so each one's audit log has it."""
+    with all_tenants():
+        for member in Member.objects.filter(user=actor.user).select_related("tenant"):
+            own_key = actor.key if actor.key and actor.key.tenant_id == member.tenant_id else None
+            audit.record(Actor(actor.user, member, own_key), action, key.pk, name=key.name, fingerprint=key.fingerprint)
+
+
+@transaction.atomic
+def issue_ticket(workload_id: str, draft: wire.TicketDraft, *, actor: Actor) -> wire.Ticket:
+    workload = lock_controlled(workload_id, actor)
+    if not workload.ports:
+        raise Conflict("It declares no HTTP port. Launch it with `ports`, or forward one with ssh -L.", code="no_ports")
+    port = draft.port or workload.ports[0]
+    if port not in workload.ports:
+        raise Invalid({"port": f"Must be one that the workload declares: {', '.join(map(str, workload.ports))}."})
+    if workload.state != State.RUNNING:
+        raise Conflict(f"It is {workload.state}. Only a running workload can be opened.", code="wrong_state")
+    if queries.gateway_address() is None:
+        raise Conflict("This server runs no gateway. Its operator can start one.", code="no_gateway")
+    token = new_token("gpt")
+    ticket = Ticket.objects.create(
+        token_digest=digest(token),
+        tenant=workload.tenant,
+        user=actor.user,
+        workload=workload,
+        port=port,
+        expires_at=clock.now() + TICKET_LIFE,
+    )
+    audit.record(actor, "workload.open", workload.pk, name=workload.name, port=port)
+    origin = Site(workload.pk, port).origin(settings.GATEWAY_URL)
+    return wire.Ticket(url=f"{origin}{TICKET_PATH}?ticket={token}", expires_at=ticket.expires_at)
+
+
+@transaction.atomic
+def redeem_ticket(token: str) -> Admission:
+    ticket = find(Ticket.objects.select_for_update(), pk=digest(token), expires_at__gt=clock.now())
+    ticket.delete()
+    return Admission(user_id=ticket.user_id, workload_id=ticket.workload_id, port=ticket.port)
+
+
+def forget_old_tickets() -> None:
+    Ticket.objects.filter(expires_at__lte=clock.now()).delete()
+
+
+def record_login(login: Login) -> None:
+    workload, user = get_workload(login.workload_id), find(User.objects.all(), pk=login.user_id)
+    detail = login.model_dump(include={"rank", "fingerprint", "address"})
+    audit.record(Actor(user), "workload.ssh", workload.pk, tenant=workload.tenant, name=workload.name, **detail)

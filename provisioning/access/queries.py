@@ -1,0 +1,75 @@
+from collections import defaultdict
+from functools import cache
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from gpuaas.gateway.identity import Identity
+from gpuaas.protocol.access import Gateway
+from gpuaas.protocol.gateway import Feed, Place, Route
+from gpuaas.protocol.node import GatewayAddress
+from gpuaas.protocol.tenants import Role, Scope
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.access.models import SshKey
+from provisioning.fleet.models import Node
+from provisioning.workloads.models import Rank, Workload
+from tenants.access import ROLE_SCOPES
+from tenants.models import Member, User
+
+
+def ssh_keys(user: User) -> QuerySet[SshKey]:
+    return SshKey.objects.filter(user=user)
+
+
+def gateway() -> Gateway | None:
+    address = gateway_address()
+    return Gateway(ssh_host=address.host, ssh_port=address.port, ssh_host_key=address.host_key) if address else None
+
+
+def gateway_address() -> GatewayAddress | None:
+    """None where the server was started without a gateway."""
+    if not settings.SSH_PORT:
+        return None
+    return GatewayAddress(host=settings.SSH_HOST, port=settings.SSH_PORT, host_key=_host_key(settings.ENCRYPTION_KEY))
+
+
+@cache
+def _host_key(encryption_key: str) -> str:
+    return Identity.of_install(encryption_key).public_host_key
+
+
+def feed() -> Feed:
+    key_holders = defaultdict(list)
+    for fingerprint, user_id in SshKey.objects.order_by("pk").values_list("fingerprint", "user"):
+        key_holders[fingerprint].append(user_id)
+    digests = Node.objects.filter(removed=False).order_by("pk").values_list("pk", "credential_digest")
+    return Feed(routes=_routes(), key_holders=key_holders, node_digests=dict(digests))
+
+
+def _routes() -> list[Route]:
+    """Those who may enter are those whom `may_control` and `workloads:write` let use the terminal."""
+    writing_roles = [role for role, scopes in ROLE_SCOPES.items() if Scope.WORKLOADS_WRITE in scopes]
+    members = Member.objects.filter(role__in=writing_roles).order_by("pk")
+    writers, admins = set(), defaultdict(list)
+    for tenant_id, user_id, role in members.values_list("tenant", "user", "role"):
+        writers.add((tenant_id, user_id))
+        if role == Role.ADMIN:
+            admins[tenant_id].append(user_id)
+    ranks = Rank.objects.filter(released=False, run__ended_at=None).values_list("run__workload", "index", "pk", "node")
+    places: dict[str, dict[int, Place]] = defaultdict(dict)
+    for workload_id, index, rank_id, node_id in ranks:
+        places[workload_id][index] = Place(rank_id=rank_id, node_id=node_id)
+    workloads = Workload.objects.exclude(state__in=sorted(FINAL)).order_by("pk")
+    return [
+        Route(
+            workload_id=pk,
+            name=name,
+            state=state,
+            user_ids=[each for each in dict.fromkeys([owner, *admins[tenant]]) if (tenant, each) in writers],
+            ports=ports,
+            places=places[pk] if state == State.RUNNING else {},
+        )
+        for pk, name, state, tenant, owner, ports in workloads.values_list(
+            "pk", "name", "state", "tenant", "owner", "ports"
+        )
+    ]
