@@ -11,15 +11,16 @@ from tenants.models import TenantOwned
 class Meter(StrEnum):
     GPU = "gpu"
     COMMITMENT = "commitment"
+    STORAGE = "storage"
 
 
 class UsageRecord(TenantOwned):  # type: ignore[django-manager-missing]
     """One stretch of use at one price. It copies what it says about its workload, so that it never changes with it."""
 
     id = id_field("use")
-    reference = models.CharField(db_index=True)  # the reporter's own name for the use: a run's id, or a commitment's
+    reference = models.CharField(db_index=True)  # the reporter's own name for it: a run's, volume's or commitment's id
     meter = models.CharField(default=Meter.GPU)
-    workload_id = models.CharField(db_index=True)
+    workload_id = models.CharField(db_index=True)  # for storage, this and the next are the volume's
     workload_name = models.CharField()
     member = models.CharField()
     api_key_id = models.CharField(null=True)  # noqa: DJ001

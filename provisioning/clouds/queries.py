@@ -12,6 +12,7 @@ from gpuaas.scheduler.model import Shape
 from gpuaas.scheduler.scaling import model as pure
 from provisioning.clouds.models import Account, Alert, Listing, Rental, RentalState, Scaling
 from provisioning.fleet.models import JoinToken, Node
+from provisioning.storage.queries import volumes_on
 from provisioning.workloads.models import Workload, Workspace
 
 
@@ -77,6 +78,11 @@ def kept_files(node_ids: Collection[str]) -> dict[str, list[Workload]]:
     for space in kept_workspaces(node_ids).select_related("workload").defer("workload__env").order_by("workload"):
         found[space.node_id].append(space.workload)
     return dict(found)
+
+
+def holds_files(node_id: str) -> bool:
+    """Whether anything would be lost with it."""
+    return kept_workspaces([node_id]).exists() or volumes_on([node_id]).exists()
 
 
 def files_kept_s(pool_id: str) -> int | None:
