@@ -1,0 +1,1 @@
+"""Working folders, which clients send and nodes unpack in a workspace."""

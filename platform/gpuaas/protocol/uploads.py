@@ -2,6 +2,8 @@
 
 A client sends it as the body of `POST uploads`. A node reads it with `GET RANK_UPLOAD_PATH`, with its credential as
 the bearer token, and unpacks it in a workspace that has not had it yet.
+
+It holds plain files, folders and symbolic links. Their names are relative, and may begin with `./`.
 """
 
 from datetime import datetime
@@ -9,7 +11,9 @@ from datetime import datetime
 from gpuaas.protocol.resource import Resource
 
 RANK_UPLOAD_PATH = "/agent/v1/ranks/{rank_id}/upload"
+UPLOAD_MEDIA_TYPE = "application/gzip"
 MAX_UPLOAD_BYTES = 256 << 20  # compressed
+MAX_UNPACKED_BYTES = 2 << 30
 MAX_UPLOAD_FILES = 100_000
 
 
