@@ -1,8 +1,24 @@
 from django.urls import include, path
 
 from frontend.accounts.urls import urlpatterns as account_patterns
-from frontend.pages import audit, deploy, home, keys, members, overview, queue, reference, usage, workloads
-from frontend.pages.operator import catalog, clouds, fleet, settings, tenant_accounts
+from frontend.pages import (
+    audit,
+    deploy,
+    home,
+    keys,
+    launch_templates,
+    members,
+    notifications,
+    overview,
+    queue,
+    reference,
+    secrets,
+    usage,
+    volumes,
+    workload,
+    workloads,
+)
+from frontend.pages.operator import catalog, clouds, fleet, settings, storage, tenant_accounts
 
 urlpatterns = [
     *account_patterns,
@@ -13,9 +29,14 @@ urlpatterns = [
     path("t/<id:slug>", overview.overview, name="overview"),
     path("t/<id:slug>/deploy", deploy.deploy, name="deploy"),
     path("t/<id:slug>/workloads", workloads.workloads, name="workloads"),
-    path("t/<id:slug>/workloads/<id:workload_id>", workloads.workload, name="workload"),
-    path("t/<id:slug>/workloads/<id:workload_id>/logs", workloads.download_log, name="workload_log"),
+    path("t/<id:slug>/workloads/<id:workload_id>", workload.workload, name="workload"),
+    path("t/<id:slug>/workloads/<id:workload_id>/logs", workload.download_log, name="workload_log"),
     path("t/<id:slug>/queue", queue.queue, name="queue"),
+    path("t/<id:slug>/volumes", volumes.volumes, name="volumes"),
+    path("t/<id:slug>/templates", launch_templates.templates, name="templates"),
+    path("t/<id:slug>/secrets", secrets.secrets, name="secrets"),
+    path("t/<id:slug>/notifications", notifications.notifications, name="notifications"),
+    path("t/<id:slug>/notifications/webhooks/<id:webhook_id>", notifications.webhook, name="webhook"),
     path("t/<id:slug>/usage", usage.usage, name="usage"),
     path("t/<id:slug>/usage/ledger", usage.ledger, name="ledger"),
     path("t/<id:slug>/usage/csv", usage.download_usage, name="usage_csv"),
@@ -28,6 +49,8 @@ urlpatterns = [
     path("operator/clouds/accounts", clouds.accounts, name="operator_cloud_accounts"),
     path("operator/clouds/machines", clouds.machine_types, name="operator_machine_types"),
     path("operator/clouds/rentals", clouds.rentals, name="operator_rentals"),
+    path("operator/storage", storage.storage, name="operator_storage"),
+    path("operator/storage/mounts/<id:mount_id>", storage.mount, name="operator_mount"),
     path("operator/workloads", workloads.all_workloads, name="operator_workloads"),
     path("operator/queue", queue.whole_queue, name="operator_queue"),
     path("operator/tenants", tenant_accounts.tenants, name="operator_tenants"),

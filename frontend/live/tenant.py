@@ -2,12 +2,16 @@ from billing.queries.balances import balance
 from billing.queries.budgets import notices
 from billing.queries.ledger import ledger
 from frontend.live.consumer import Message, PageConsumer
+from frontend.pages.listing import ROWS_PER_PAGE
 from gpuaas.common import live
+from gpuaas.common.errors import find
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog.queries import published_offers
+from provisioning.notifications.queries import deliveries, webhooks
 from provisioning.scheduling.availability import describe_offers
 from provisioning.scheduling.queries import describe_quota
 from provisioning.scheduling.queues import describe_queue
+from provisioning.storage.queries import volumes
 from provisioning.workloads.queries import latest_event_id
 from tenants.access import Actor
 from tenants.queries import audit_log
@@ -56,3 +60,26 @@ class QueueConsumer(TenantConsumer):
 
     def watched(self, actor: Actor) -> list[object]:
         return [*super().watched(actor), describe_queue(actor.tenant)]
+
+
+class VolumesConsumer(TenantConsumer):
+    """For the volumes' page, whose use and places the nodes change."""
+
+    needs = Scope.WORKLOADS_READ
+
+    def watched(self, actor: Actor) -> list[object]:
+        return [*super().watched(actor), *volumes().values_list("pk", "state", "used_mib", "node")]
+
+
+class WebhookConsumer(TenantConsumer):
+    """For a webhook's page, whose deliveries are tried in the background."""
+
+    needs = Scope.WEBHOOKS_WRITE
+
+    def admit(self, actor: Actor) -> list[str]:
+        self.webhook = find(webhooks(), pk=self.ids["webhook_id"])
+        return super().admit(actor)
+
+    def watched(self, actor: Actor) -> list[object]:
+        newest = deliveries(self.webhook).values_list("pk", "state", "attempts", "outcome")[:ROWS_PER_PAGE]
+        return [*super().watched(actor), *newest]

@@ -30,9 +30,9 @@ class WorkloadConsumer(TenantConsumer):
         return [*super().look(actor), *self._more_log(self.ids["workload_id"])]
 
     def watched(self, actor: Actor) -> list[object]:
-        """Other tenants change a wait's figures and range, and that makes no event."""
+        """Other tenants change a wait's figures and range, and activity lifts a warning. Neither makes an event."""
         workload = get_workload(self.ids["workload_id"])
-        return [*super().watched(actor), workload.wait, workload.forecast]
+        return [*super().watched(actor), workload.wait, workload.forecast, workload.auto_stop]
 
     def _more_log(self, workload_id: str) -> list[Message]:
         earliest = logs.tail(workload_id, MOST_LOG_BYTES, self.rank)

@@ -15,14 +15,20 @@ from tenants.models import Member
 _LAST_TENANT = "tenant"  # in the session
 
 # Label, icon, the URL's name, and the scope that the page needs.
-_TENANT_LINKS = [
+_WORK_LINKS = [
     ("Overview", "overview", "overview", Scope.BILLING_READ),
     ("Deploy", "launch", "deploy", Scope.WORKLOADS_WRITE),
     ("Workloads", "workloads", "workloads", Scope.WORKLOADS_READ),
     ("Queue", "queue", "queue", Scope.WORKLOADS_READ),
+    ("Volumes", "volume", "volumes", Scope.WORKLOADS_READ),
     ("Usage", "usage", "usage", Scope.BILLING_READ),
     ("Costs", "chart", "costs", Scope.BILLING_READ),
     ("Billing", "card", "billing", Scope.BILLING_READ),
+]
+_MANAGING_LINKS = [
+    ("Templates", "template", "templates", Scope.WORKLOADS_READ),
+    ("Secrets", "lock", "secrets", Scope.WORKLOADS_READ),
+    ("Notifications", "bell", "notifications", Scope.WORKLOADS_WRITE),
     ("API keys", "keys", "keys", Scope.KEYS_READ),
     ("Members", "members", "members", Scope.MEMBERS_READ),
     ("Audit log", "audit", "audit", Scope.AUDIT_READ),
@@ -30,6 +36,7 @@ _TENANT_LINKS = [
 _OPERATOR_LINKS = [
     ("Fleet", "fleet", "operator_fleet"),
     ("Clouds", "cloud", "operator_clouds"),
+    ("Storage", "volume", "operator_storage"),
     ("All workloads", "workloads", "operator_workloads"),
     ("Full queue", "queue", "operator_queue"),
     ("Tenants", "tenants", "operator_tenants"),
@@ -69,9 +76,11 @@ def frame(request: HttpRequest, actor: Actor) -> dict[str, object]:
         request.session[_LAST_TENANT] = actor.tenant.slug
     scopes = ROLE_SCOPES[member.role] if member else frozenset()
     slugs = [member.tenant.slug] if member else []
-    tenant_links = (
-        (label, icon, reverse(name, args=slugs)) for label, icon, name, needs in _TENANT_LINKS if needs in scopes
+    work, managing = (
+        [(label, icon, reverse(name, args=slugs)) for label, icon, name, needs in entries if needs in scopes]
+        for entries in (_WORK_LINKS, _MANAGING_LINKS)
     )
+    tenant_links = _links(work + managing, request.path)
     staff_scopes = Actor(actor.user).scopes
     finance_links = _staff_links(_FINANCE_LINKS, request.path) if Scope.FINANCE_READ in staff_scopes else []
     return {
@@ -81,7 +90,10 @@ def frame(request: HttpRequest, actor: Actor) -> dict[str, object]:
         "tenant": member and member.tenant,
         "balance": actor.member and balance(actor.tenant),
         "can": {scope.name.lower(): True for scope in scopes},
-        "tenant_links": _links(tenant_links, request.path),
+        "tenant_links": tenant_links,
+        "work_links": tenant_links[: len(work)],
+        "managing_links": tenant_links[len(work) :],
+        "is_managing": any(link.current for link in tenant_links[len(work) :]),
         "operator_links": _staff_links(_OPERATOR_LINKS, request.path) if Scope.OPERATOR_READ in staff_scopes else [],
         "finance_links": finance_links,
         "in_finance": any(link.current for link in finance_links),

@@ -5,6 +5,7 @@ from django.shortcuts import redirect
 
 from frontend.pages.declare import Page, page
 from frontend.pages.frame import last_membership
+from provisioning.access.queries import ssh_keys
 from tenants import queries
 from tenants.access import Actor
 
@@ -25,4 +26,4 @@ def new_tenant(request: HttpRequest, actor: Actor) -> Page:
 
 @page(None)
 def account(request: HttpRequest, actor: Actor) -> Page:
-    return Page("person/account.html")
+    return Page("person/account.html", {"ssh_keys": ssh_keys(actor.user).order_by("pk")})

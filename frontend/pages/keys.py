@@ -14,6 +14,7 @@ _MEANINGS = {
     Scope.BUDGETS_WRITE: "Set budgets and cost centres",
     Scope.MEMBERS_READ: "See the members",
     Scope.MEMBERS_WRITE: "Invite, change and remove members",
+    Scope.WEBHOOKS_WRITE: "See, add and delete webhooks",
     Scope.AUDIT_READ: "Read the audit log",
     Scope.KEYS_READ: "See API keys",
     Scope.KEYS_WRITE: "Make and revoke API keys",

@@ -9,9 +9,9 @@ register = template.Library()
 
 _COMING = {"ordered", "launching", "booting", "checking"}
 _TONES = {
-    "good": {"running", "ready", "published", "active", "succeeded", "paid", "closed", "serving"},
+    "good": {"running", "ready", "published", "active", "succeeded", "paid", "closed", "serving", "delivered"},
     "accent": {"provisioning", "starting", "proposed", "open", "closing", "scheduled", *_COMING},
-    "warn": {"queued", "stopping", "cordoned", "draining", "terminating"},
+    "warn": {"queued", "stopping", "cordoned", "draining", "terminating", "deleting", "pending"},
     "bad": {"failed", "lost", "overdue"},
 }
 _PASSING = {"queued", "provisioning", "starting", "stopping", "draining", "closing", "terminating", *_COMING}
@@ -27,11 +27,12 @@ def _attributes(given: dict[str, object], prefix: str = "") -> SafeString:
 
 
 @register.simple_tag
-def pill(state: str, still: bool = False, tone: str = "") -> SafeString:
+def pill(state: str, still: bool = False, tone: str = "", count: int | None = None) -> SafeString:
     """A state that will pass by itself has a pulsing dot, unless it is history and so `still`."""
     tone = tone or next((each for each, states in _TONES.items() if state in states), "neutral")
     motion = " passing" if state in _PASSING and not still else ""
-    return format_html('<span class="pill tone-{}{}">{}</span>', tone, motion, state.replace("_", " "))
+    words = state if count is None else f"{count} {state}"
+    return format_html('<span class="pill tone-{}{}">{}</span>', tone, motion, words.replace("_", " "))
 
 
 @register.simple_tag

@@ -4,15 +4,18 @@ from billing.queries.balances import total_burn_micros_per_hour
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import listing
 from frontend.pages.operator.fleet_map import FleetMap
+from frontend.pages.volumes import volume_rows
 from gpuaas.common.errors import find
+from gpuaas.protocol.storage import VolumeFilter
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler.policy import Policy
 from provisioning.catalog.models import OfferState
 from provisioning.catalog.queries import offers
-from provisioning.clouds.queries import alerts
+from provisioning.clouds.queries import alerts, files_kept_s, kept_files
 from provisioning.fleet import queries
 from provisioning.fleet.models import Node, Pool
+from provisioning.storage import queries as storage
 from provisioning.workloads.queries import workloads
 from tenants.access import Actor
 from tenants.models import Tenant
@@ -38,6 +41,23 @@ def fleet(request: HttpRequest, actor: Actor) -> Page:
 
 @page(Scope.OPERATOR_READ)
 def node(request: HttpRequest, actor: Actor, node_id: str) -> Page:
-    [described] = queries.describe_nodes([find(Node.objects.all(), pk=node_id)])
+    found = find(Node.objects.all(), pk=node_id)
+    [described] = queries.describe_nodes([found])
     [row] = FleetMap([described]).rows({described.id})
-    return Page("operator/node.html", {"node": described, "row": row, "tenants": Tenant.objects.order_by("name")})
+    context = {
+        "node": described,
+        "row": row,
+        "tenants": Tenant.objects.order_by("name"),
+        "volumes": listing(request, storage.volumes(VolumeFilter(node=described.id)), volume_rows),
+        "booked_volume_mib": storage.booked_mib([described.id])[described.id],
+        "kept": _reasons_to_keep(found) if found.rented_micros_per_hour is not None and not found.removed else {},
+    }
+    return Page("operator/node.html", context)
+
+
+def _reasons_to_keep(rented: Node) -> dict[str, object]:
+    return {
+        "volumes": storage.volumes_on([rented.pk]).count(),
+        "workloads": kept_files([rented.pk]).get(rented.pk),
+        "files_s": files_kept_s(rented.pool_id),
+    }

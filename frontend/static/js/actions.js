@@ -4,7 +4,9 @@
 //                            a {name} in the route takes that control's value, which then leaves the body
 //   data-body='{"a": 1}'     a button's body
 //   data-confirm="Revoke?"   ask first; data-consequence says what follows; data-verb and data-look make the button
+//   data-aftermath="stop"    add what that does to the workload that data-workload names
 //   data-reveal="key"        show this secret of the reply, with data-reveal-title and data-reveal-text
+//   data-new-tab="url"       open this address of the reply in a new tab
 //   data-then="/t/{slug}"    go there, with fields of the reply filled in; otherwise the page refreshes in place
 //   data-done="Saved."       say so
 import { call, newIdempotencyKey, Problem } from "./api.js";
@@ -38,7 +40,9 @@ async function send(element, read, refuse) {
   if (action.confirm && !(await confirm(action))) return putBack(element);
   busy.add(element);
   element.setAttribute("aria-busy", "true");
+  let tab;
   try {
+    if (action.newTab) tab = blankTab();
     const body = read();
     const route = fillRoute(action.api, body);
     const reply = await call(route, body, idempotencyKey(element, route + JSON.stringify(body)));
@@ -47,13 +51,24 @@ async function send(element, read, refuse) {
       return location.assign(action.then.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(reply[name])));
     }
     attempts.delete(element);
+    tab?.location.replace(reply[action.newTab]);
     finish(element, action, reply);
   } catch (error) {
+    tab?.close();
+    if (tab) attempts.delete(element); // a repeated reply leaves out an address that works only once
     refuse(error instanceof Problem ? error : new Problem({ detail: String(error) }));
   }
   busy.delete(element);
   element.removeAttribute("aria-busy");
   refresh();
+}
+
+/** A browser lets a page open a tab only during the click, so it is opened before its address is known. */
+function blankTab() {
+  const tab = open();
+  if (!tab) throw new Problem({ detail: "The browser blocked the new tab. Allow pop-ups for this site, and try again." });
+  tab.opener = null; // a tenant's program will run there
+  return tab;
 }
 
 /** A select shows its new value before anything is sent. */
@@ -64,6 +79,7 @@ function putBack(element) {
 function finish(element, action, reply) {
   if (element instanceof HTMLFormElement) clearProblem(element);
   element.closest("dialog")?.close();
+  if (element.matches("dialog form")) element.reset(); // a secret that was typed must not stay in the page
   if (reply[action.reveal]) reveal(action.revealTitle, action.revealText, reply[action.reveal]);
   else if (action.done) toast(action.done, "good");
 }

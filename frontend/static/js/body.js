@@ -42,14 +42,17 @@ const READERS = {
   midnight: (text) => `${text}T00:00:00Z`,
   boolean: (text) => text === "true",
   command: toWords,
+  json: JSON.parse,
+  verbatim: (text) => text,
   variables,
+  counts: (text) => Object.fromEntries(Object.entries(variables(text)).map(([name, count]) => [name, scaled(count.trim(), 0)])),
 };
 
-/** A control named "aws.regions" is a field of the object `aws`. */
+/** A control named "aws.regions" is a field of the object `aws`. Only the first dot parts them. */
 function nested(flat) {
   const body = {};
   for (const [name, value] of Object.entries(flat)) {
-    const [outer, inner] = name.split(".");
+    const [outer, inner] = name.split(/\.(.*)/);
     body[outer] = inner ? { ...body[outer], [inner]: value } : value;
   }
   return body;
@@ -58,6 +61,8 @@ function nested(flat) {
 /**
  * An empty control is left out, so that the API's default holds, unless it had a value that is being cleared.
  * An empty one with data-nullable is sent as null. One with data-unchosen only shows a default, and is left out.
+ * Check boxes of the type "list" send the values that are checked; of the type "some", nothing when none is.
+ * Controls of the type "item" that share a name make a list of their values, which are JSON.
  */
 export function readBody(form) {
   const body = {};
@@ -66,10 +71,16 @@ export function readBody(form) {
     const { name, type, checked } = control;
     if (!name || control.disabled || "unchosen" in control.dataset || (type === "radio" && !checked)) continue;
     if (type === "checkbox") {
-      body[name] = control.dataset.type === "list" ? [...(body[name] ?? []), ...(checked ? [control.value] : [])] : checked;
+      if (!control.dataset.type) body[name] = checked;
+      else if (checked) (body[name] ??= []).push(control.value);
+      else if (control.dataset.type === "list") body[name] ??= [];
       continue;
     }
-    const text = control.value.trim();
+    if (control.dataset.type === "item") {
+      (body[name] ??= []).push(...(control.value ? [JSON.parse(control.value)] : []));
+      continue;
+    }
+    const text = control.dataset.type === "verbatim" ? control.value : control.value.trim();
     if (!text && "nullable" in control.dataset) {
       body[name] = null;
       continue;

@@ -1,5 +1,6 @@
 // data-open="id" opens a dialog. One dialog can serve many rows: its opener's data-route becomes its form's
 // data-api, and its data-subject fills the dialog's own [data-subject].
+import { showAftermath } from "./aftermath.js";
 import { on } from "./events.js";
 import { clearProblem } from "./problems.js";
 
@@ -24,8 +25,10 @@ function ask(id, texts) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
-export async function confirm({ confirm: title, consequence, verb, look = "destructive" }) {
+export async function confirm({ confirm: title, consequence = "", verb, look = "destructive", aftermath, workload }) {
   document.querySelector('#confirm [value="yes"]').className = `button ${look}`;
+  await showAftermath(document.querySelector("#confirm .aftermath"), workload, aftermath);
+  if (document.getElementById("confirm").open) return false; // a second click, while that was being read
   return (await ask("confirm", { title, consequence, verb })) === "yes";
 }
 

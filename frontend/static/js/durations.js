@@ -18,6 +18,12 @@ export function period(seconds) {
   return parts.filter(([count]) => count).map((part) => part.join(" ")).join(" ") || "0 s";
 }
 
+/** Exactly, in the largest unit that divides it, as the command line takes it: "90m". */
+export function compact(seconds) {
+  const [unit, size] = UNITS.slice(1).find(([, size]) => seconds % size === 0);
+  return `${seconds / size}${unit[0]}`;
+}
+
 /** In one unit, since an estimate has no more digits than that. */
 function roughly(seconds) {
   const [unit, size] = UNITS.find(([unit]) => seconds >= ROUGH_FROM_S[unit]) ?? UNITS.at(-1);

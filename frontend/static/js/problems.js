@@ -12,9 +12,9 @@ export function showProblem(form, problem) {
   for (const { field, message } of problem.errors) {
     const path = field.split(".");
     const named = (depth) => form.querySelector(`[name="${CSS.escape(path.slice(0, depth).join("."))}"]`);
-    const depth = named(2) ? 2 : 1;
+    const depth = [path.length, 2].find(named) ?? 1;
     const control = named(depth);
-    const within = control?.dataset.type === "words" ? [] : path.slice(depth);
+    const within = ["words", "integers", "some"].includes(control?.dataset.type) ? [] : path.slice(depth);
     const line = control?.closest(".field")?.querySelector(".error");
     if (!line) {
       unplaced.push(`${field}: ${message}`);

@@ -2,10 +2,10 @@
 import { ahead, between, period } from "./durations.js";
 import { price, roundedPrice } from "./money.js";
 
-/** `body` is what was asked for, so whatever else the quote holds is the operator's doing. */
-export function wordsFor(quote, body, listMicros) {
+/** `asked` names the fields that the form or its template gave: whatever else the quote holds is the operator's doing. */
+export function wordsFor(quote, asked, listMicros) {
   const { currency, expected_start: start, expected_run_s: run, likely_total_micros: likely } = quote;
-  const origin = (name) => (name in body ? "" : ", set by the operator");
+  const origin = (name) => (asked.includes(name) ? "" : ", set by the operator");
   const discount = Math.round(100 * (1 - quote.price_micros_per_hour / listMicros));
   const isCeiling = run?.low === quote.max_run_s; // an instance's "range" is only its limit
   const totals = likely ? new Set([likely.low, likely.high].map((micros) => roundedPrice(micros, currency))) : [];
@@ -16,8 +16,11 @@ export function wordsFor(quote, body, listMicros) {
     start: waits ? capitalised(start ? ahead(start.earliest, start.latest) : "after a wait") : "Now",
     wait: waits ? quote.reason : "",
     run: run && !isCeiling ? capitalised(between(run.low, run.high)) : "",
-    likely: (isCeiling ? "Up to " : "") + [...totals].join(" to "),
+    likely: (isCeiling ? "Up to " : "") + [...totals].join(" to ") + (likely && quote.copies > 1 ? " each" : ""),
     limit: quote.max_run_s ? period(quote.max_run_s) + origin("max_run_s") : "",
+    idle: quote.stop_after_idle_s ? `For ${period(quote.stop_after_idle_s)}${origin("stop_after_idle_s")}` : "",
+    each: quote.copies > 1 ? ", each" : "",
+    copies: quote.copies > 1 ? `${quote.copies}, up to ${price(quote.copies * quote.total_micros_per_hour, currency)} per hour in all` : "",
     preemptible: quote.preemptible ? `Yes${quote.resumable ? ", and resumable" : origin("preemptible")}` : "",
   };
 }

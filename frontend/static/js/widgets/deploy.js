@@ -1,49 +1,60 @@
-// The deploy form: keeps its summary, its quote and its curl command in step with what is chosen.
+// The deploy form: keeps its summary, its quote and its commands in step with what is chosen.
 import { call, Problem } from "../api.js";
 import { readBody } from "../body.js";
+import { cliCommand, curlCommand } from "../commands.js";
 import { period } from "../durations.js";
 import { news } from "../live.js";
 import { clearProblem, showProblem } from "../problems.js";
 import { wordsFor } from "../quote.js";
-import { quote as shellQuote } from "../shell.js";
 
 const TYPING_PAUSE_MS = 200;
-const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", preemptible: "" };
-
-function curl(url, body) {
-  return [
-    `curl ${shellQuote(`${url}/api/v1/workloads`)}`,
-    '-H "Authorization: Bearer $GPUAAS_API_KEY"',
-    "-H 'Content-Type: application/json'",
-    `-d ${shellQuote(JSON.stringify(body))}`,
-  ].join(" \\\n  ");
-}
+const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", idle: "", each: "", copies: "", preemptible: "" };
+const FOR_ONE_LAUNCH = ["name", "deadline", "after"];
 
 export function mount(form) {
   const slot = (name) => form.querySelector(`[data-slot="${name}"]`);
   const chosen = (name) => form.querySelector(`[name=${name}]:checked`)?.dataset ?? {};
-  const { gpus, nodes, image, command, kind, preemptible, resumable, max_run_s: limit, cost_centre: costCentre } = form.elements;
+  const { gpus, nodes, image, command, kind, preemptible, resumable, cost_centre: costCentre } = form.elements;
+  const chosenKind = () => kind.value || chosen("template").kind;
   let latest = 0;
   let timer;
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
 
+  /** The form always sends an offer and a count, so it must show those of a template that has them. */
+  function adoptTemplate() {
+    const template = chosen("template");
+    if (template.offer) form.querySelector(`[name=offer][value="${template.offer}"]`)?.click();
+    if (template.gpus) gpus.value = template.gpus;
+  }
+
   function summarise() {
     const template = chosen("template");
     slot("template").textContent = template.name;
+    slot("attachments").textContent = template.attachments ?? "";
     slot("offer").textContent = `${gpus.value || 1} × ${chosen("offer").name ?? "–"}${nodes.value > 1 ? ` on each of ${nodes.value} nodes` : ""}`;
-    slot("kind").textContent = (kind.value || template.kind) === "job" ? "Until its command ends" : "Until you stop it";
-    image.placeholder = template.image;
-    command.placeholder = template.command;
+    slot("kind").textContent = chosenKind() === "job" ? "Until its command ends" : "Until you stop it";
+    image.placeholder = template.image ?? "";
+    command.placeholder = template.command ?? "";
   }
 
-  function showQuote(quote, body) {
-    const words = quote ? wordsFor(quote, body, Number(chosen("offer").micros)) : UNQUOTED;
+  function showCommands(body) {
+    for (const [name, text] of [["cli", cliCommand(body, chosenKind())], ["curl", curlCommand(body, form.dataset.url)]]) {
+      if (slot(name).textContent !== text) slot(name).textContent = text; // or a selection in it would be lost
+    }
+  }
+
+  function showQuote(quote, body = {}) {
+    const asked = [...Object.keys(body), ...(chosen("template").fields ?? "").split(" ")];
+    const words = quote ? wordsFor(quote, asked, Number(chosen("offer").micros)) : UNQUOTED;
     for (const [name, text] of Object.entries(words)) slot(name).textContent = text;
+    slot("notes").replaceChildren(...(quote?.notes ?? []).map((textContent) => Object.assign(document.createElement("li"), { textContent })));
     slot("start").className = quote ? `toned tone-${quote.starts_now ? "good" : "warn"}` : "";
     slot("ranges").hidden = !words.run && !(words.wait && quote.expected_start);
     if (!quote) return;
     for (const box of form.querySelectorAll("[data-unchosen]")) box.checked = quote[box.name];
-    if (!limit.value) limit.placeholder = quote.max_run_s ? period(quote.max_run_s) : "None";
+    for (const [name, unset] of [["max_run_s", "None"], ["stop_after_idle_s", "Never"]]) {
+      if (!form.elements[name].value) form.elements[name].placeholder = quote[name] ? period(quote[name]) : unset;
+    }
   }
 
   /** A quote would be refused, and a form that nobody has touched should not open with an error. */
@@ -57,8 +68,7 @@ export function mount(form) {
     const mine = ++latest;
     try {
       const body = readBody(form);
-      const text = curl(form.dataset.url, body);
-      if (slot("curl").textContent !== text) slot("curl").textContent = text; // or a selection in it would be lost
+      showCommands(body);
       if (costCentre?.validity.valueMissing) return askForCostCentre();
       const quote = await call("POST quotes", body);
       if (mine !== latest) return;
@@ -75,7 +85,9 @@ export function mount(form) {
   }
 
   form.addEventListener("input", ({ target }) => {
-    if (target.name === "template" && !target.value) form.querySelector("details").open = true;
+    if (target.name === "template" && !target.value) form.querySelector("#more").open = true;
+    if (target.name === "template") adoptTemplate();
+    if ("attaches" in target.dataset) target.closest(".attachment").querySelector("[name]").disabled = !target.checked;
     delete target.dataset.unchosen;
     // Resumable implies preemptible, so the later choice overrules the other.
     if (target === resumable && resumable.checked) preemptible.dataset.unchosen = "";
@@ -92,7 +104,19 @@ export function mount(form) {
       gpus.dispatchEvent(new Event("input", { bubbles: true }));
     });
   }
+  form.querySelector("[data-open=save-template]").addEventListener("click", (event) => {
+    try {
+      const spec = readBody(form);
+      for (const name of FOR_ONE_LAUNCH) delete spec[name];
+      document.querySelector("#save-template [name=spec]").value = JSON.stringify(spec);
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      event.stopPropagation(); // so that the dialog stays shut
+      showProblem(form, error)?.focus();
+    }
+  });
   news.addEventListener("refreshed", requote);
+  adoptTemplate();
   summarise();
   requote();
 }

@@ -1,0 +1,49 @@
+"""The catalog's templates and the tenant's own, in one shape."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest
+
+from frontend.pages.declare import Page, page
+from gpuaas.protocol.tenants import Scope
+from provisioning.catalog import queries
+from tenants.access import Actor
+from tenants.models import User
+
+_ATTACHED = {"volumes": "volume", "mounts": "mount", "secrets": "secret", "ports": "port"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    id: str
+    name: str
+    description: str
+    spec: dict[str, Any]
+    author: User | None = None  # the catalog's have none
+
+    @property
+    def kind(self) -> str:
+        return self.spec.get("kind", "instance")
+
+    @property
+    def attachments(self) -> str:
+        return ", ".join(f"{noun} {each}" for name, noun in _ATTACHED.items() for each in self.spec.get(name, ()))
+
+
+def _own_choices() -> list[Choice]:
+    rows = queries.tenant_templates().order_by("name", "pk")
+    return [Choice(each.slug, each.name, each.description, each.spec, each.author) for each in rows]
+
+
+def template_choices() -> list[Choice]:
+    """The tenant's own come last, and hide any of the catalog's that has the same id, as they do in a launch."""
+    own = _own_choices()
+    listed = queries.templates().exclude(pk__in=[each.id for each in own])
+    specs = listed.values("pk", "name", "description", "kind", "image", "command", "ports")
+    return [Choice(spec.pop("pk"), spec.pop("name"), spec.pop("description"), spec) for spec in map(dict, specs)] + own
+
+
+@page(Scope.WORKLOADS_READ)
+def templates(request: HttpRequest, actor: Actor) -> Page:
+    return Page("tenant/templates.html", {"templates": _own_choices()})

@@ -1,0 +1,61 @@
+// A workload spec as the commands that launch it.
+import { compact } from "./durations.js";
+import { quote } from "./shell.js";
+
+const WIDTH = 72; // of a line, before it is broken between two flags
+
+const one = (flag, write = String) => (value) => [[flag, write(value)]];
+const each = (flag) => (values) => values.map((value) => [flag, String(value)]);
+const pairs = (flag, between) => (values) => Object.entries(values).map((pair) => [flag, pair.join(between)]);
+
+const FLAGS = {
+  template: one("--template"),
+  name: one("--name"),
+  offer: one("--offer"),
+  gpus: one("--gpus"),
+  nodes: one("--nodes"),
+  pool: one("--pool"),
+  image: one("--image"),
+  env: pairs("--env", "="),
+  secrets: each("--secret"),
+  volumes: pairs("--volume", ":"),
+  mounts: pairs("--mount", ":"),
+  ports: each("--port"),
+  cost_centre: one("--cost-centre"),
+  preemptible: (yes) => [[yes ? "--preemptible" : "--no-preemptible"]],
+  resumable: (yes) => (yes ? [["--resumable"]] : []),
+  priority: one("--priority"),
+  deadline: one("--deadline"),
+  max_run_s: one("--max-run", compact),
+  stop_after_idle_s: one("--idle", compact),
+  checkpoint_every_s: one("--checkpoint-every", compact),
+  retry: ({ times }) => [["--retries", String(times)]],
+  array: one("--array"),
+  after: each("--after"),
+};
+
+function wrapped(phrases) {
+  const lines = [phrases[0]];
+  for (const phrase of phrases.slice(1)) {
+    if (lines.at(-1).length + phrase.length < WIDTH) lines.push(`${lines.pop()} ${phrase}`);
+    else lines.push(phrase);
+  }
+  return lines.join(" \\\n  ");
+}
+
+/** `kind` is the spec's, or else its template's. */
+export function cliCommand(spec, kind) {
+  const flags = Object.entries(FLAGS).flatMap(([name, write]) => (name in spec ? write(spec[name]) : []));
+  const start = kind === "job" ? ["gpuaas", "run", "--no-upload"] : ["gpuaas", "launch"];
+  const phrases = [start, ...flags, ...(spec.command ? [["--", ...spec.command]] : [])];
+  return wrapped(phrases.map((words) => words.map(quote).join(" ")));
+}
+
+export function curlCommand(spec, url) {
+  return [
+    `curl ${quote(`${url}/api/v1/workloads`)}`,
+    '-H "Authorization: Bearer $GPUAAS_API_KEY"',
+    "-H 'Content-Type: application/json'",
+    `-d ${quote(JSON.stringify(spec))}`,
+  ].join(" \\\n  ");
+}
