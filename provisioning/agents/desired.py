@@ -6,12 +6,18 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from gpuaas.common import clock
-from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired
+from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired, Gang
 from gpuaas.protocol.workloads import FINAL
+from provisioning.access.queries import gateway_address
 from provisioning.checkpoints.queries import checkpointing
-from provisioning.clouds.queries import kept_workspaces
+from provisioning.clouds.queries import holds_files
 from provisioning.fleet.queries import nodes
-from provisioning.workloads.models import Rank, Workspace
+from provisioning.secrets.queries import login_for, secret_values
+from provisioning.storage.orders import mount_uses, volume_uses, volumes_to_erase
+from provisioning.uploads.queries import sha256_of
+from provisioning.workloads.models import Network, Rank, Workspace
+
+_NETWORKS = 2**24 - 1
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Orders:
     def outline(self) -> object:
         """Equal for orders that need not be sent again. The grace that is left shrinks by itself."""
         wants = [(each.rank_id, each.want) for each in self.desired.assignments]
-        return wants, self.desired.erase, self.desired.holds_files
+        return wants, self.desired.model_copy(update={"assignments": []})
 
 
 def orders_for(node_id: str) -> Orders | None:
@@ -39,7 +45,9 @@ def orders_for(node_id: str) -> Orders | None:
         assignments=list(map(_assignment, ranks)),
         erase=list(erase),
         heartbeat_ms=settings.HEARTBEAT_MS,
-        holds_files=kept_workspaces([node_id]).exists(),
+        erase_volumes=volumes_to_erase(node_id),
+        gateway=gateway_address(),
+        holds_files=holds_files(node_id),
         stores=EVENT_TYPES,
     )
     return Orders(desired, {rank.pk: rank for rank in ranks})
@@ -52,6 +60,7 @@ def unwanted_workspaces(node_id: str) -> QuerySet[Workspace]:
 def _assignment(rank: Rank) -> Assignment:
     run, workload = rank.run, rank.run.workload
     grace_ms = (run.stop_by - clock.now()) // clock.MILLISECOND if run.stop_by and not run.ended_at else 0
+    starting = not (rank.started_at or run.stop_by or run.ended_at)
     return Assignment(
         rank_id=rank.pk,
         run_id=run.pk,
@@ -61,17 +70,36 @@ def _assignment(rank: Rank) -> Assignment:
         grace_ms=max(0, grace_ms),
         image=workload.image,
         command=workload.command,
-        env={
-            "NODE_RANK": str(rank.index),
-            "NUM_NODES": str(workload.nodes),
-            **workload.env,
-            "GPUAAS_WORKLOAD_ID": workload.pk,
-            "GPUAAS_RUN_NUMBER": str(run.number),
-        },
+        env=_environment(rank),
         gpu_uuids=rank.gpu_uuids,
         cpu_milli=rank.cpu_milli,
         memory_mib=rank.memory_mib,
         shm_mib=rank.memory_mib // 2,  # data loaders pass batches through it; it counts as memory only when used
         disk_mib=rank.disk_mib,
         checkpointing=checkpointing(rank),
+        gang=_gang(rank) if workload.nodes > 1 else None,
+        volumes=volume_uses(workload),
+        mounts=mount_uses(workload),
+        login=login_for(workload) if starting else None,
+        upload_sha256=sha256_of(workload.upload_id) if workload.upload_id and starting else None,
     )
+
+
+def _environment(rank: Rank) -> dict[str, str]:
+    workload = rank.run.workload
+    place = {"GPUAAS_ARRAY_INDEX": str(workload.array_index), "GPUAAS_ARRAY_SIZE": str(workload.array_size)}
+    who = {"NODE_RANK": str(rank.index), "NUM_NODES": str(workload.nodes)}
+    return {
+        **who,
+        **workload.env,
+        **secret_values(workload),
+        **(place if workload.array_id else {}),
+        "GPUAAS_WORKLOAD_ID": workload.pk,
+        "GPUAAS_RUN_NUMBER": str(rank.run.number),
+    }
+
+
+def _gang(rank: Rank) -> Gang:
+    network, _ = Network.objects.get_or_create(tenant_id=rank.tenant_id, run=rank.run)
+    addresses = rank.run.ranks.values_list("node__address", flat=True)
+    return Gang(network=network.pk % _NETWORKS + 1, rank_index=rank.index, node_addresses=list(addresses))

@@ -6,12 +6,24 @@ from datetime import datetime
 from django.db import transaction
 
 from gpuaas.common import clock, hints, live
-from gpuaas.protocol.node import CheckpointFailed, Erased, Exited, Output, Preparing, Report, SpotNotice, Started
+from gpuaas.protocol.node import (
+    CheckpointFailed,
+    Erased,
+    Exited,
+    Output,
+    Preparing,
+    Report,
+    SpotNotice,
+    Started,
+    VolumeErased,
+    VolumeMeasured,
+)
 from gpuaas.protocol.workloads import State
 from provisioning.agents.desired import unwanted_workspaces
 from provisioning.checkpoints import operations as checkpoints
 from provisioning.clouds.operations.interruptions import take_notice
 from provisioning.fleet import link
+from provisioning.storage.operations.reports import store_volume_report
 from provisioning.workloads import logs, queries
 from provisioning.workloads.models import Booking, Rank
 from provisioning.workloads.operations import gangs, runs, states
@@ -27,6 +39,8 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
         event = report.event
         if isinstance(event, Erased):
             unwanted_workspaces(node_id).filter(workload=event.workload_id).delete()
+        elif isinstance(event, VolumeErased | VolumeMeasured):
+            store_volume_report(node_id, event)
         elif isinstance(event, SpotNotice):
             _take_notice(node_id, event, report.age_ms)
         elif (rank := ranks.get(event.rank_id)) is None:
@@ -48,7 +62,12 @@ def _take_notice(node_id: str, notice: SpotNotice, age_ms: int) -> None:
 
 
 def _store_output(rank: Rank, event: Output) -> None:
-    """Output that cannot be stored is dropped: the exits behind it must still get through."""
+    """Output that cannot be stored is dropped: the exits behind it must still get through.
+
+    So is that of a run that has been superseded, whose offsets the next run has taken.
+    """
+    if rank.run.ended_at and rank.run.workload.run_count > rank.run.number:
+        return
     try:
         logs.write(rank.run.workload_id, rank.index, logs.Position(rank.run.number, event.offset), event.data)
     except OSError as error:

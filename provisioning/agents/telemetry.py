@@ -1,4 +1,4 @@
-"""Turns a heartbeat into samples for charts and readings for the fleet map."""
+"""Turns a heartbeat into samples for charts, readings for the fleet map, and signs of life."""
 
 from collections.abc import Iterable
 from statistics import fmean
@@ -6,18 +6,21 @@ from statistics import fmean
 from gpuaas.common import clock, hints, live
 from gpuaas.protocol.node import GpuSample, Heartbeat, Throughput
 from provisioning.fleet import readings
-from provisioning.workloads import metrics
+from provisioning.workloads import idleness, metrics
 from provisioning.workloads.models import Rank
 
 
 def store_heartbeat(node_id: str, heartbeat: Heartbeat, ranks: Iterable[Rank]) -> None:
     gpus = {sample.uuid: sample for sample in heartbeat.gpus}
     throughputs = {each.rank_id: each for each in heartbeat.throughputs}
-    points = {
-        rank.run.workload_id: _point(rank, [gpus.get(uuid) for uuid in rank.gpu_uuids], throughputs.get(rank.pk))
-        for rank in ranks
-        if rank.started_at and not rank.run.ended_at
-    }
+    activities = {each.rank_id: each for each in heartbeat.activities}
+    points = {}
+    for rank in ranks:
+        if rank.started_at and not rank.run.ended_at:
+            its_gpus = [gpus.get(uuid) for uuid in rank.gpu_uuids]
+            points[rank.run.workload_id] = _point(rank, its_gpus, throughputs.get(rank.pk))
+            if rank.run.workload.stop_after_idle_s:
+                idleness.watch(rank.run, its_gpus, activities.get(rank.pk))
     readings.remember(node_id, heartbeat.gpus)
     metrics.remember(points)
     hints.push(

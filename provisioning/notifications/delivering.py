@@ -12,6 +12,7 @@ from gpuaas.common import clock
 from provisioning.notifications import sending
 from provisioning.notifications.models import Delivery, DeliveryState
 from provisioning.notifications.operations import PING
+from provisioning.notifications.queries import webhooks
 
 MOST_ATTEMPTS = 12  # with the wait doubling from 30 seconds, 17 hours
 KEPT = timedelta(days=7)
@@ -39,7 +40,7 @@ def forget_old() -> None:
 
 @transaction.atomic
 def _lease() -> list[Delivery]:
-    due = Delivery.objects.filter(state=DeliveryState.PENDING, due_at__lte=clock.now())
+    due = Delivery.objects.filter(state=DeliveryState.PENDING, due_at__lte=clock.now(), webhook__in=webhooks())
     turns = due.annotate(turn=Window(RowNumber(), partition_by=F("webhook"), order_by="pk"))
     chosen = list(
         turns.filter(turn__lte=_ROUND_PER_WEBHOOK).order_by("turn", "pk").values_list("pk", flat=True)[:_ROUND]

@@ -27,7 +27,8 @@ class Delivery(TenantOwned):
     """Written in the transaction of the change that it tells of. Its id stays the same over all attempts."""
 
     id = id_field("msg")
-    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="+")
+    # No constraint: a webhook that is deleted at that moment must not fail the change. The stray row is never sent.
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="+", db_constraint=False)
     topic = models.CharField()
     body = models.TextField()
     state = models.CharField(default=DeliveryState.PENDING)

@@ -23,9 +23,7 @@ _HEADLINES = {
 
 
 def tell(workload: Workload, topic: Topic) -> None:
-    # Shared with a delete, which would otherwise fail the commit of the change itself.
-    listening = Webhook.objects.filter(tenant=workload.tenant_id, topics__contains=[topic]).only("tenant")
-    if webhooks := list(listening.select_for_update(no_key=True).order_by("pk")):
+    if webhooks := list(Webhook.objects.filter(tenant=workload.tenant_id, topics__contains=[topic]).only("tenant")):
         queue_deliveries(webhooks, topic, describe_workload(workload).model_dump(mode="json"))
     if workload.array_id is None:
         subject = _HEADLINES[topic].format(name=workload.name, state=workload.state)

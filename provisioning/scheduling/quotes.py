@@ -14,6 +14,7 @@ from provisioning.clouds.queries import files_kept_s, listings_that_could_hold
 from provisioning.scheduling import tidings
 from provisioning.scheduling.leftovers import assume_starts
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
+from provisioning.storage.admission import storage_notes
 from provisioning.workloads.admission import draft_workload
 from provisioning.workloads.expectations import expected_start
 from provisioning.workloads.funding import require_funds
@@ -27,7 +28,7 @@ _HOUR_S = 3600
 def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
     """Plans the pool as if the workload had joined its queue. It refuses whatever a launch would."""
     workload = draft_workload(spec, actor=actor)
-    require_funds(workload)
+    require_funds(workload, workload.array_size or 1)
     with all_tenants():
         scene = read_scene(workload.pool, [workload])
     wait = assume_starts(scene, plan(scene.snapshot, scene.now_s, scene.policy)).get(workload.pk)
@@ -35,6 +36,7 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         renting = _renting(scene, workload, wait)
         for name, value in tidings.news(scene, {workload.pk: wait}, renting)[workload.pk].items():
             setattr(workload, name, value)
+    start = expected_start(workload) if wait else TimeRange(earliest=scene.now, latest=scene.now)
     hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
     run_s = _expected_run_s(scene, workload)
     total = run_s and Range(low=hourly_micros * run_s.low // _HOUR_S, high=hourly_micros * run_s.high // _HOUR_S)
@@ -46,17 +48,17 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         price_micros_per_hour=workload.price_micros_per_hour,
         total_micros_per_hour=hourly_micros,
         currency=settings.CURRENCY,
-        starts_now=wait is None,
-        reason=explain_wait(workload) if wait else "",
+        starts_now=wait is None and not workload.held,
+        reason=workload.reason or (explain_wait(workload) if wait else ""),
         preemptible=workload.preemptible,
         resumable=workload.resumable,
         max_run_s=workload.max_run_s,
-        expected_start=expected_start(workload) if wait else TimeRange(earliest=scene.now, latest=scene.now),
+        expected_start=None if workload.held else start,
         expected_run_s=run_s,
         likely_total_micros=total,
         stop_after_idle_s=workload.stop_after_idle_s,
-        copies=spec.array or 1,
-        notes=[],
+        copies=workload.array_size or 1,
+        notes=storage_notes(workload),
     )
 
 

@@ -1,18 +1,22 @@
 """Turns a spec into a workload that could run, or says why it never could. It stores nothing."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid, named
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.scheduler.prediction import signature
-from provisioning.catalog.models import Template
-from provisioning.catalog.queries import published_offers, templates
+from provisioning.catalog.queries import published_offers
+from provisioning.catalog.templating import filled_in
 from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import pools
 from provisioning.scheduling.availability import Availability
-from provisioning.workloads import feasibility, funding, terms
+from provisioning.secrets.queries import require_secrets, secret_values
+from provisioning.storage.admission import check_storage
+from provisioning.uploads.queries import check_upload
+from provisioning.workloads import dependencies, feasibility, funding, terms
 from provisioning.workloads.models import Workload
 from tenants.access import Actor
 from tenants.models import Tenant
@@ -21,32 +25,35 @@ T = TypeVar("T")
 
 # Linux allows a process 2 MiB of arguments and environment, and every byte rides in each message to the node.
 _MOST_COMMAND_BYTES = 128 << 10
+_AS_GIVEN = {"template", "env", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
+_AS_GIVEN |= {"volumes", "mounts"}
 
 
 def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
-    template = named(templates(), "template", spec.template) if spec.template else Template(kind="instance")
-    env = {**template.env, **spec.env}
+    """For an array, it is the pattern that each job is copied from."""
+    spec = filled_in(spec)
     workload = Workload(
         tenant=actor.tenant,
         owner=actor.user,
         api_key=actor.key,
-        kind=spec.kind or template.kind,
-        template=spec.template,
-        command=template.command if spec.command is None else spec.command,
-        env=env,
-        env_names=sorted(env),
-        nodes=spec.nodes,
-        resumable=spec.resumable,
-        priority=spec.priority,
-        deadline=spec.deadline,
-        checkpoint_every_s=spec.checkpoint_every_s,
+        kind=spec.kind or "instance",
+        command=spec.command or [],
+        env_names=sorted(spec.env),
+        upload_id=spec.upload,
+        array_size=spec.array,
+        **spec.model_dump(include=_AS_GIVEN),
+        **{name: list(dict.fromkeys(getattr(spec, name))) for name in ("ports", "secrets", "after")},
     )
     workload.labels = funding.labels_for(workload, spec.labels, spec.cost_centre)
+    require_secrets(workload)
     _check_program(workload)
-    _check_wishes(spec)
+    _check_wishes(spec, workload.kind)
+    if spec.upload:
+        check_upload(spec.upload)
+    dependencies.hold(workload)
     offer_ids = [spec.offer] if spec.offer else _offers_by_merit(spec, actor.tenant)
     _take_first(offer_ids, lambda offer_id: _take_offer(workload, offer_id, spec))
-    workload.image = spec.image or template.image or workload.pool.default_image
+    workload.image = spec.image or workload.pool.default_image
     stem = spec.template or workload.kind
     workload.name = spec.name or f"{stem}-{workload.pk[-5:]}"
     workload.signature = signature(workload.kind, workload.image, spec.name or stem, workload.command)
@@ -70,14 +77,19 @@ def _check_program(workload: Workload) -> None:
         raise Invalid({"command": "The first item is the program, and must not be empty."})
     if workload.nodes > 1 and workload.kind != "job":
         raise Invalid({"nodes": "An instance runs on one node. Only a job can have more."})
-    if workload.nodes > 1 and workload.env.keys() & {"NODE_RANK", "NUM_NODES"}:
+    if workload.nodes > 1 and {*workload.env, *workload.secrets} & {"NODE_RANK", "NUM_NODES"}:
         raise Invalid({"env": "NODE_RANK and NUM_NODES are set by the platform for a job on several nodes."})
-    for field, texts in (("command", workload.command), ("env", [*workload.env, *workload.env.values()])):
+    if twice := sorted(workload.env.keys() & workload.secrets):
+        raise Invalid({"secrets": f"{twice[0]} is in `env` too. Leave one of the two out."})
+    env, secrets = (list(chain(*each.items())) for each in (workload.env, secret_values(workload)))
+    for field, texts in (("command", workload.command), ("env", env), ("secrets", secrets)):
         if sum(len(text.encode()) + 1 for text in texts) >= _MOST_COMMAND_BYTES:
             raise Invalid({field: f"Must be less than {_MOST_COMMAND_BYTES >> 10} KiB in all."})
 
 
-def _check_wishes(spec: WorkloadSpec) -> None:
+def _check_wishes(spec: WorkloadSpec, kind: str) -> None:
+    if kind != "job" and (batch := [name for name in ("retry", "array") if getattr(spec, name)]):
+        raise Invalid(dict.fromkeys(batch, "Only a job can have this. Set `kind` to `job`."))
     if spec.resumable and spec.preemptible is False:
         raise Invalid({"preemptible": "Resumable work is always preemptible. Leave one of the two out."})
     if spec.deadline and spec.deadline <= clock.now():
@@ -99,6 +111,7 @@ def _take_offer(workload: Workload, offer_id: str, spec: WorkloadSpec) -> None:
     def take_pool(pool: Pool) -> None:
         terms.take_pool(workload, pool, spec)
         feasibility.check_could_run(workload)
+        check_storage(workload)
 
     terms.take_size(workload, offer_id, spec.gpus)
     feasibility.check_limits(workload)

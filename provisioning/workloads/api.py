@@ -6,8 +6,9 @@ from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.tenants import Scope
 from provisioning.workloads import following, metrics, queries
+from provisioning.workloads.aftermath import aftermaths
 from provisioning.workloads.models import Event, Run, Workload
-from provisioning.workloads.operations import lifecycle
+from provisioning.workloads.operations import auto_stop, lifecycle
 from provisioning.workloads.queries import describe_workload
 from tenants.access import Actor
 from tenants.rest.routes import Routes
@@ -21,7 +22,7 @@ def launch_workload(actor: Actor, body: WorkloadSpec) -> wire.Workload:
     """Launch a workload.
 
     One that could never run is refused, with the code `over_limit`, `no_such_node`, `guaranteed_to_others` or
-    `no_funds`. One that only has to wait is queued.
+    `no_funds`. One that only has to wait is queued. For an `array`, the reply is its first job.
     """
     return describe_workload(lifecycle.launch_workload(body, actor=actor))
 
@@ -37,6 +38,21 @@ def list_workloads(actor: Actor, query: wire.WorkloadFilter) -> QuerySet[Workloa
 def get_workload(actor: Actor, workload_id: str) -> wire.Workload:
     """Read a workload."""
     return describe_workload(queries.get_workload(workload_id))
+
+
+@route("PATCH workloads/{workload_id}", Scope.WORKLOADS_WRITE, wire.Workload)
+def change_limits(actor: Actor, workload_id: str, body: wire.WorkloadChange) -> wire.Workload:
+    """Change when a workload is stopped by itself.
+
+    Any change, even an empty one, restarts its idle time.
+    """
+    return describe_workload(auto_stop.change_limits(workload_id, body, actor=actor))
+
+
+@route("GET workloads/{workload_id}/aftermath", Scope.WORKLOADS_READ, wire.Aftermaths)
+def read_aftermath(actor: Actor, workload_id: str) -> wire.Aftermaths:
+    """Read what would survive a stop or a termination, and what would go on costing money."""
+    return aftermaths(queries.get_workload(workload_id))
 
 
 @route("DELETE workloads/{workload_id}", Scope.WORKLOADS_WRITE, wire.Workload)
@@ -68,12 +84,15 @@ def read_logs(actor: Actor, workload_id: str, query: wire.LogOptions) -> Streami
     """Read or follow a workload's output.
 
     Standard output and error are interleaved, over all its runs. The last 32 MiB of each rank are kept.
+    To resume, ask for the `offset` in the header `Gpuaas-Log-Offset` plus the number of bytes that you have read.
     """
     workload = queries.get_workload(workload_id)
     if query.rank >= workload.nodes:
         raise Invalid({"rank": f"Must be less than {workload.nodes}, the number of its nodes."})
-    stream = following.stream_log(workload, query, actor=actor)
-    return StreamingHttpResponse(stream, "text/plain; charset=utf-8", headers={"X-Accel-Buffering": "no"})
+    offset = following.first_offset(workload, query)
+    stream = following.stream_log(workload, query.model_copy(update={"offset": offset}), actor=actor)
+    headers = {"X-Accel-Buffering": "no", wire.LOG_OFFSET_HEADER: str(offset)}
+    return StreamingHttpResponse(stream, "text/plain; charset=utf-8", headers=headers)
 
 
 @route.paged("GET workloads/{workload_id}/events", Scope.WORKLOADS_READ, wire.Event)
@@ -95,6 +114,19 @@ def read_metrics(actor: Actor, workload_id: str, query: wire.MetricsOptions) -> 
     A workload reports its throughput by printing a line such as `gpuaas: 1234.5 tokens/s`.
     """
     return metrics.describe_metrics(queries.get_workload(workload_id), query.span)
+
+
+@route("GET arrays/{array_id}", Scope.WORKLOADS_READ, wire.Array)
+def get_array(actor: Actor, array_id: str) -> wire.Array:
+    """Count an array's jobs by state. `GET workloads?array=` lists them."""
+    return queries.describe_array(array_id)
+
+
+@route("DELETE arrays/{array_id}", Scope.WORKLOADS_WRITE, wire.Array)
+def terminate_array(actor: Actor, array_id: str) -> wire.Array:
+    """Terminate every job of an array that has not ended."""
+    lifecycle.terminate_array(array_id, actor=actor)
+    return queries.describe_array(array_id)
 
 
 @operator_route("POST operator/workloads/{workload_id}/stop", Scope.OPERATOR_WRITE, wire.Workload)

@@ -1,7 +1,7 @@
 """A workload's log as a stream."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
@@ -17,18 +17,36 @@ from tenants.authentication import still_holds
 _POLL_S = 0.25
 
 
-async def stream_log(workload: Workload, options: LogOptions, *, actor: Actor) -> AsyncIterator[bytes]:
-    position = logs.Position()
+def first_offset(workload: Workload, options: LogOptions) -> int:
+    """Where a reply begins: later than was asked for, if that part has been dropped."""
+    offset = options.offset or 0
     if options.tail_bytes is not None:
-        position = await sync_to_async(logs.tail)(workload.pk, options.tail_bytes, options.rank)
+        tail = logs.tail(workload.pk, options.tail_bytes, options.rank)
+        offset = max(offset, logs.offset_of(workload.pk, tail, options.rank))
+    return logs.offset_of(workload.pk, logs.position_at(workload.pk, offset, options.rank), options.rank)
+
+
+async def stream_log(workload: Workload, options: LogOptions, *, actor: Actor) -> AsyncIterator[bytes]:
+    """With an `offset`, it ends where output was dropped under it, so that the reader's count of bytes stays true."""
+    offset = options.offset or 0
+    if options.offset is None:
+        offset = await sync_to_async(first_offset)(workload, options)
     while True:
         # Output is stored before the exit that follows it, so a read after seeing the end misses nothing.
         last_read = not options.follow or not await _may_follow(workload, actor)
-        async for data, position in streamed(logs.read(workload.pk, position, options.rank)):  # noqa: B007, B020
+        async for data, start in streamed(_read(workload.pk, offset, options.rank)):
+            if start != offset and options.offset is not None:
+                return
+            offset = start + len(data)
             yield data
         if last_read:
             return
         await asyncio.sleep(_POLL_S)
+
+
+def _read(workload_id: str, offset: int, rank_index: int) -> Iterator[tuple[bytes, int]]:
+    for data, end in logs.read(workload_id, logs.position_at(workload_id, offset, rank_index), rank_index):
+        yield data, logs.offset_of(workload_id, end, rank_index) - len(data)
 
 
 @database_sync_to_async

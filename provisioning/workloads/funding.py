@@ -10,11 +10,11 @@ from gpuaas.protocol.workloads import FINAL, State
 from provisioning.workloads.models import Workload
 
 
-def require_funds(workload: Workload) -> None:
+def require_funds(workload: Workload, copies: int = 1) -> None:
     cost_centre = workload.labels.get(COST_CENTRE_LABEL, "")
     hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
     new = Claim(workload.owner.email, cost_centre, workload.total_gpu_milli, hourly_micros)
-    admit(workload.tenant, new, _claims(workload.tenant_id))
+    admit(workload.tenant, new, [*_claims(workload.tenant_id), *[new] * (copies - 1)])
 
 
 def labels_for(workload: Workload, labels: dict[str, str], cost_centre: str | None) -> dict[str, str]:

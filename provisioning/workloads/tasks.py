@@ -1,7 +1,7 @@
 from celery import shared_task
 
 from provisioning.workloads import metrics
-from provisioning.workloads.operations import sweeps
+from provisioning.workloads.operations import auto_stop, holds, sweeps
 from tenants.access import all_tenants
 
 
@@ -10,10 +10,23 @@ def sweep() -> None:
     with all_tenants():
         sweeps.stop_what_cannot_be_paid()
         sweeps.stop_slow_starts()
-        sweeps.stop_runs_out_of_time()
+        auto_stop.warn_and_stop()
         sweeps.end_unconfirmed_stops()
         sweeps.stop_hopeless_waits()
         sweeps.renew_old_prices()
+        holds.release_held()
+
+
+@shared_task
+def release_held() -> None:
+    with all_tenants():
+        holds.release_held()
+
+
+@shared_task
+def delete_old_logs() -> None:
+    with all_tenants():
+        sweeps.delete_old_logs()
 
 
 @shared_task

@@ -1,6 +1,9 @@
 """What a workload is promised at each launch or start: its size, its price, and for how long it may run."""
 
+import math
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 from billing.queries import prices
 from gpuaas.common import clock
@@ -28,19 +31,28 @@ def take_pool(workload: Workload, pool: Pool, spec: WorkloadSpec) -> None:
     workload.pool, by_default = pool, workload.tenant.preemptible_by_default
     if spec.grace_s is not None and spec.grace_s > pool.max_grace_s:
         raise Invalid({"grace_s": f"The operator allows at most {pool.max_grace_s} seconds."})
-    if spec.max_run_s and (most_s := _most_run_s(workload)) and spec.max_run_s > most_s:
-        raise Invalid({"max_run_s": f"The operator allows at most {most_s} seconds."})
     workload.grace_s = min(_DEFAULT_GRACE_S, pool.max_grace_s) if spec.grace_s is None else spec.grace_s
     choices = (spec.resumable or None, spec.preemptible, by_default, pool.preemptible_by_default)
     workload.preemptible = next(choice for choice in choices if choice is not None)
-    workload.max_run_s = spec.max_run_s
+    workload.max_run_s, workload.stop_after_idle_s = spec.max_run_s, spec.stop_after_idle_s
+    check_time_limits(workload, spec.changes())
     renew(workload)
 
 
+def check_time_limits(workload: Workload, wanted: Mapping[str, Any]) -> None:
+    """A null among the `wanted` asks for no limit at all."""
+    if workload.kind != "instance" and wanted.get("stop_after_idle_s"):
+        raise Invalid({"stop_after_idle_s": "Only an instance stops when it is idle. Give a job `max_run_s`."})
+    for name, most_s in (("max_run_s", _most_run_s(workload)), ("stop_after_idle_s", _most_idle_s(workload))):
+        if name in wanted and most_s and (wanted[name] or math.inf) > most_s:
+            raise Invalid({name: f"The operator allows at most {most_s} seconds."})
+
+
 def renew(workload: Workload) -> None:
-    """Today's price, and today's bounds on its run time."""
+    """Today's price, and today's bounds on its run time and idle time."""
     wanted_s = workload.max_run_s or workload.tenant.default_run_s or workload.pool.default_run_s
     workload.max_run_s = min(filter(None, [wanted_s, _most_run_s(workload)]), default=None)
+    workload.stop_after_idle_s = min(filter(None, [workload.stop_after_idle_s, _most_idle_s(workload)]), default=None)
     take_price(workload, clock.now())
 
 
@@ -55,3 +67,7 @@ def take_price(workload: Workload, at: datetime) -> None:
 
 def _most_run_s(workload: Workload) -> int | None:
     return min(filter(None, [workload.tenant.max_run_s, workload.pool.max_run_s]), default=None)
+
+
+def _most_idle_s(workload: Workload) -> int | None:
+    return workload.pool.max_idle_s if workload.kind == "instance" else None

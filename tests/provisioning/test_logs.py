@@ -2,7 +2,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 from django.db import connection
 
 from gpuaas.protocol import node as wire
-from provisioning.workloads import logs
+from provisioning.workloads import logs, tasks
 
 
 def read_all(workload_id, after):
@@ -61,3 +61,51 @@ def test_a_stream_holds_no_connection_and_ends_with_its_key(committing_cloud):
         return first, held, [chunk async for chunk in chunks]
 
     assert async_to_sync(read)() == (b"hello", None, [])
+
+
+def test_a_reader_resumes_by_offset_across_runs_and_dropped_output(committing_cloud, monkeypatch):
+    monkeypatch.setattr(logs, "SEGMENT_BYTES", 10)
+    monkeypatch.setattr(logs, "MOST_SEGMENTS", 3)
+    cloud = committing_cloud
+    node, api = cloud.add_node(), cloud.add_tenant("acme")
+    job = cloud.run(api, kind="job", command=["train"], retry={"times": 9, "delay_s": 0})
+    whole = ""
+    for letter in "abcd":
+        text = "".join(f"{letter}{n}" for n in range(7))
+        whole += text
+        node.report(wire.Output(rank_id=node.assignment(job).rank_id, offset=0, data=text.encode()))
+        node.exit(job, 1)
+        cloud.settle()
+    kept_from = len(whole) - 18
+    for asked in (0, kept_from, kept_from + 3, len(whole) - 14, len(whole) - 1, len(whole), len(whole) + 5):
+        path = f"workloads/{job}/logs?offset={asked}"
+        offset = int(api.request("GET", path)["Gpuaas-Log-Offset"])
+        assert (offset, api.text(path)) == (min(max(asked, kept_from), len(whole)), whole[offset:])
+    assert api.request("GET", f"workloads/{job}/logs?tail_bytes=5")["Gpuaas-Log-Offset"] == str(len(whole) - 5)
+
+
+def test_a_stream_that_falls_behind_the_cap_ends_rather_than_skip(committing_cloud, monkeypatch):
+    monkeypatch.setattr(logs, "SEGMENT_BYTES", 10)
+    monkeypatch.setattr(logs, "MOST_SEGMENTS", 2)
+    committing_cloud.add_node()
+    instance = committing_cloud.run(api := committing_cloud.add_tenant("acme"))
+    logs.write(instance, 0, logs.Position(1, 0), b"hello")
+    response = api.request("GET", f"workloads/{instance}/logs?follow=1")
+
+    async def read():
+        chunks = aiter(response.streaming_content)
+        first = await anext(chunks)
+        logs.write(instance, 0, logs.Position(1, 5), b"x" * 50)
+        return first, [chunk async for chunk in chunks]
+
+    assert async_to_sync(read)() == (b"hello", [])
+
+
+def test_logs_outlive_their_node_and_go_long_after_the_end(cloud, node, acme, settings):
+    job = cloud.run(acme, kind="job", command=["train"])
+    node.report(wire.Output(rank_id=node.assignment(job).rank_id, offset=0, data=b"last words"))
+    cloud.operator.delete(f"operator/nodes/{node.id}?force=true")
+    for days, kept in ((settings.LOGS_KEPT_DAYS - 1, b"last words"), (2, b"")):
+        cloud.clock.advance(days=days)
+        tasks.delete_old_logs()
+        assert read_all(job, logs.Position()) == kept

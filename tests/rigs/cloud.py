@@ -17,6 +17,7 @@ from gpuaas.protocol.tenants import ApiKeyDraft
 from gpuaas.server.auditing import audit
 from provisioning.agents.desired import orders_for
 from provisioning.agents.reports import store_reports
+from provisioning.agents.telemetry import store_heartbeat
 from provisioning.fleet import tasks as fleet_tasks
 from provisioning.fleet import uptime
 from provisioning.fleet.models import Pool, Uptime
@@ -137,6 +138,17 @@ class PlayedNode:
         ran_ms = (ended_at - self.started_at.get(rank_id, ended_at)) // timedelta(milliseconds=1)
         self.report(wire.Exited(rank_id=rank_id, exit_code=code, ran_ms=ran_ms, detail=detail), age_ms=age_ms)
 
+    def beat(self, *, gpu_percent=0, cpu_milli=0, connections=0, activities=True):
+        gpus = [
+            wire.GpuSample(uuid=each.uuid, utilization_percent=gpu_percent, memory_used_mib=0)
+            for each in self.inventory.gpus
+        ]
+        with all_tenants():
+            ranks = orders_for(self.id).ranks
+            signs = [wire.Activity(rank_id=each, cpu_milli=cpu_milli, connections=connections) for each in ranks]
+            heartbeat = wire.Heartbeat(gpus=gpus, throughputs=[], activities=signs if activities else [])
+            store_heartbeat(self.id, heartbeat, ranks.values())
+
     def converge(self):
         for each in self.desired.assignments:
             if each.want == "stop":
@@ -165,6 +177,7 @@ class Cloud:
             "cpu_milli": 8000 * gpus,
             "memory_mib": 65536 * gpus,
             "disk_mib": 204800 * gpus,
+            "volume_mib": 1 << 20,
             "gpus": [wire.Gpu(uuid=f"GPU-{name}-{n}", index=n, model=model, memory_mib=81559) for n in range(gpus)],
         }
         return wire.Inventory(**{**fields, **changes})

@@ -2,8 +2,8 @@
 
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
-from provisioning.workloads.models import Rank, Run
-from provisioning.workloads.operations import runs
+from provisioning.workloads.models import Rank, Run, Workload
+from provisioning.workloads.operations import retries, runs
 
 
 def rank_exited(rank: Rank, detail: str) -> None:
@@ -13,18 +13,28 @@ def rank_exited(rank: Rank, detail: str) -> None:
         workload.exit_code = rank.exit_code
         workload.save(update_fields=["exit_code"])
     reason = f"{_how_it_ended(rank)} {detail}".strip()
-    if not _end_if_gone(run, reason) and not run.stop_by and not _succeeded(rank):
+    failed = not run.stop_by and not _succeeded(rank)
+    if failed and rank.started_at and retries.allows(workload, rank.exit_code):
+        runs.request_stop(run, State.QUEUED, f"{reason} {retries.take(workload)}")
+    if not _end_if_gone(run, reason) and failed and not run.stop_by:
         runs.request_stop(run, State.FAILED, reason)
 
 
 def lose_rank(run: Run, reason: str) -> None:
     """Once one of its nodes is marked as lost or removed."""
     if not run.stop_by:
-        again = run.workload.preemptible
-        outcome = "It stops, and is queued again." if again else "The job cannot go on without that rank."
-        runs.request_stop(run, State.QUEUED if again else State.FAILED, f"{reason} {outcome}")
+        state, outcome = _after_loss(run.workload)
+        runs.request_stop(run, state, f"{reason} {outcome}")
     runs.cap_billing(run)
     _end_if_gone(run, reason)
+
+
+def _after_loss(workload: Workload) -> tuple[State, str]:
+    if workload.preemptible:
+        return State.QUEUED, "It stops, and is queued again."
+    if retries.allows(workload):
+        return State.QUEUED, retries.take(workload)
+    return State.FAILED, "The job cannot go on without that rank."
 
 
 def _end_if_gone(run: Run, reason: str) -> bool:

@@ -1,14 +1,20 @@
 """What people do to workloads: launch, stop, start, terminate."""
 
+from copy import copy
+
 from django.db import transaction
 
 from billing.operations.ledger import lock_customer
 from gpuaas.common import clock
-from gpuaas.common.errors import Conflict
+from gpuaas.common.errors import Conflict, find
+from gpuaas.common.ids import new_id
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import FINAL, Restart, State
 from provisioning.fleet import link
-from provisioning.workloads import admission, feasibility, funding, queries, terms
+from provisioning.notifications.telling import watch_array
+from provisioning.secrets.queries import require_secrets
+from provisioning.storage.admission import check_storage, hold_storage
+from provisioning.workloads import admission, dependencies, feasibility, funding, queries, terms
 from provisioning.workloads.models import Workload, Workspace
 from provisioning.workloads.operations import runs, states
 from tenants import audit
@@ -17,15 +23,23 @@ from tenants.access import Actor
 
 @transaction.atomic
 def launch_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
-    workload = admission.draft_workload(spec, actor=actor)
+    """Of an array, it returns the first job."""
+    draft = admission.draft_workload(spec, actor=actor)
+    require_secrets(draft, lock=True)
+    hold_storage(draft)
     lock_customer(actor.tenant)
-    funding.require_funds(workload)
-    workload.reason = f"Launched by {actor.name}."
-    workload.save(force_insert=True)
-    states.record([workload])
-    audit.record(actor, "workload.launch", workload.pk, name=workload.name, offer=workload.offer_id, gpus=spec.gpus)
-    link.wake_cycle(workload.pool_id)
-    return workload
+    funding.require_funds(draft, draft.array_size or 1)
+    draft.reason = f"Launched by {actor.name}. {draft.reason}".strip()
+    launched = Workload.objects.bulk_create(_array_of(draft) if draft.array_size else [draft], batch_size=100)
+    states.record(launched)
+    first = launched[0]
+    if first.array_id:
+        watch_array(first)
+    audit.record(
+        actor, "workload.launch", first.array_id or first.pk, name=draft.name, offer=draft.offer_id, gpus=draft.gpus
+    )
+    link.wake_cycle(draft.pool_id)
+    return first
 
 
 @transaction.atomic
@@ -56,6 +70,15 @@ def terminate_workload(workload_id: str, *, actor: Actor) -> Workload:
 
 
 @transaction.atomic
+def terminate_array(array_id: str, *, actor: Actor) -> None:
+    jobs = queries.workloads().filter(array_id=array_id)
+    queries.lock_controlled(find(jobs, array_index=0).pk, actor)
+    unended = list(jobs.exclude(state__in=sorted(FINAL)).select_for_update(of=("self",), no_key=True).order_by("pk"))
+    if sum(cancel(job, State.TERMINATED, f"Terminated by {actor.name}, with its array.") for job in unended):
+        audit.record(actor, "array.terminate", array_id, jobs=len(unended))
+
+
+@transaction.atomic
 def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workload:
     """It goes back to the nodes that hold its files, at today's price, with its whole run time before it."""
     workload = queries.lock_controlled(workload_id, actor)
@@ -67,11 +90,13 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
     workload.labels = funding.labels_for(workload, workload.labels, restart.cost_centre)
     feasibility.check_could_run(workload)
     feasibility.check_fits_its_nodes(workload)
+    check_storage(workload)
+    dependencies.hold(workload)
     lock_customer(actor.tenant)
     funding.require_funds(workload)
     workload.queued_at, workload.exit_code = clock.now(), None
-    workload.requeued, workload.ran_ms, workload.waited_ms = False, 0, 0
-    states.move_to(workload, State.QUEUED, f"Started by {actor.name}.")
+    workload.requeued, workload.retries, workload.ran_ms, workload.waited_ms = False, 0, 0, 0
+    states.move_to(workload, State.QUEUED, f"Started by {actor.name}. {workload.reason}".strip())
     audit.record(actor, "workload.start", workload.pk, name=workload.name, offer=workload.offer_id, gpus=workload.gpus)
     link.wake_cycle(workload.pool_id)
     return workload
@@ -91,6 +116,16 @@ def cancel(workload: Workload, state: State, reason: str) -> bool:
     states.move_to(workload, state, reason)
     link.wake_cycle(workload.pool_id)
     return True
+
+
+def _array_of(draft: Workload) -> list[Workload]:
+    """Their ids are in the order of their indexes."""
+    array_id, jobs = new_id("arr"), []
+    for index, job_id in enumerate(sorted(new_id("wl") for _ in range(draft.array_size or 0))):
+        job = copy(draft)
+        job.pk, job.name, job.array_id, job.array_index = job_id, f"{draft.name}-{index}", array_id, index
+        jobs.append(job)
+    return jobs
 
 
 def _refuse_if_ended(workload: Workload, verb: str) -> None:

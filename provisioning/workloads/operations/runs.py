@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 
 from billing.operations.usage import Use, cap_usage, close_usage, open_usage
 from gpuaas.common import clock
+from gpuaas.protocol.notifications import Topic
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.checkpoints import queries as checkpoints
 from provisioning.fleet import link
+from provisioning.notifications.telling import tell
 from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
 
@@ -17,9 +19,7 @@ def begin(run: Run, *, at: datetime) -> None:
     if run.stop_asked_at and run.stop_asked_at <= at:
         return
     workload = run.workload
-    run.started_at = at
-    if workload.max_run_s:
-        run.out_of_time_at = at + (workload.max_run_s * 1000 - workload.ran_ms) * clock.MILLISECOND
+    run.started_at, run.out_of_time_at = at, out_of_time_at(workload, started_at=at)
     run.save(update_fields=["started_at", "out_of_time_at"])
     workload.started_at = workload.started_at or at
     open_usage(use_of(run), at=at)
@@ -28,7 +28,7 @@ def begin(run: Run, *, at: datetime) -> None:
         workload.save(update_fields=["started_at"])
     else:
         states.move_to(workload, State.RUNNING, f"Running on {_node_names(run)}.")
-        _expect_end(run)
+        expect_end(run)
 
 
 def request_stop(run: Run, state: State, reason: str, *, most_grace_ms: float = math.inf) -> None:
@@ -80,6 +80,8 @@ def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
             needed_ms = workload.ran_ms if workload.resumable else ran_ms
             Lesson.objects.create(tenant_id=run.tenant_id, workload=workload, ran_ms=needed_ms)
     states.move_to(workload, state, reason)
+    if state == State.QUEUED and run.evicted_for:
+        tell(workload, Topic.PREEMPTED)
     _notify(run)
     link.wake_cycle(workload.pool_id)
 
@@ -94,8 +96,24 @@ def state_after_fault(workload: Workload) -> State:
     return State.STOPPED if workload.kind == "instance" and workload.started_at else State.FAILED
 
 
+def out_of_time_at(workload: Workload, *, started_at: datetime) -> datetime | None:
+    if not workload.max_run_s:
+        return None
+    return started_at + (workload.max_run_s * 1000 - workload.ran_ms) * clock.MILLISECOND
+
+
 def out_of_time(workload: Workload) -> str:
     return f"It reached its maximum run time of {workload.max_run_s} seconds."
+
+
+def expect_end(run: Run) -> None:
+    """The cycle predicts a job's end. An instance runs until its time is up."""
+    run.workload.forecast = None
+    if run.workload.kind == "job":
+        link.wake_cycle(run.workload.pool_id)
+    elif run.out_of_time_at:
+        run.workload.forecast = {"range_s": [run.out_of_time_at.timestamp()] * 2}
+    run.workload.save(update_fields=["forecast"])
 
 
 def cap_billing(run: Run) -> None:
@@ -138,15 +156,6 @@ def _requeue(run: Run) -> None:
     workload.waited_ms += max(0, (run.created_at - workload.queued_at) // clock.MILLISECOND)
     workload.preemptions += bool(run.evicted_for)
     workload.queued_at, workload.requeued, workload.exit_code = clock.now(), True, None
-
-
-def _expect_end(run: Run) -> None:
-    """The cycle predicts a job's end. An instance runs until its time is up."""
-    if run.workload.kind == "job":
-        link.wake_cycle(run.workload.pool_id)
-    elif run.out_of_time_at:
-        run.workload.forecast = {"range_s": [run.out_of_time_at.timestamp()] * 2}
-        run.workload.save(update_fields=["forecast"])
 
 
 def _node_names(run: Run) -> str:

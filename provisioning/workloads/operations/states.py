@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from gpuaas.common import hints, live
-from gpuaas.protocol.workloads import State
+from gpuaas.protocol.notifications import Topic
+from gpuaas.protocol.workloads import FINAL, State
+from provisioning.notifications.telling import tell
 from provisioning.workloads.models import Event, Workload
 
 _CANCELLED = {State.STOPPED, State.TERMINATED}
 TRANSITIONS: dict[State, set[State]] = {
-    State.QUEUED: {State.PROVISIONING, State.STARTING, *_CANCELLED},
+    State.QUEUED: {State.PROVISIONING, State.STARTING, State.FAILED, *_CANCELLED},
     State.PROVISIONING: {State.QUEUED, State.STARTING, State.FAILED, *_CANCELLED},
     State.STARTING: {State.RUNNING, State.STOPPING, State.STOPPED, State.FAILED},
     State.RUNNING: {State.STOPPING, State.STOPPED, State.SUCCEEDED, State.FAILED},
@@ -29,12 +31,20 @@ def change(workload: Workload, state: State, reason: str) -> None:
     if state not in TRANSITIONS[State(workload.state)]:
         raise IllegalTransition(f"{workload.pk} cannot go from {workload.state} to {state}")
     workload.state, workload.reason, workload.wait, workload.forecast = state, reason, None, None
+    workload.auto_stop = None
+    workload.held &= state in (State.QUEUED, State.STOPPING)
 
 
 def move_to(workload: Workload, state: State, reason: str) -> None:
     change(workload, state, reason)
     workload.save()
     record([workload])
+    if state == State.RUNNING:
+        tell(workload, Topic.STARTED)
+    elif state == State.STOPPED or state in FINAL:
+        tell(workload, Topic.ENDED)
+    if state in FINAL and Workload.objects.filter(held=True, tenant=workload.tenant_id).exists():
+        hints.wake("provisioning.workloads.tasks.release_held")
 
 
 def note(workload: Workload, reason: str) -> None:

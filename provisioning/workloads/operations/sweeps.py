@@ -16,11 +16,12 @@ from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import FINAL, WAITING, State
 from provisioning.fleet import uptime
-from provisioning.workloads import feasibility, funding, queries, terms
+from provisioning.workloads import feasibility, funding, logs, queries, terms
 from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import lifecycle, runs, states
 
 PRICE_HOLDS_FOR = timedelta(days=30)
+_MOST_LOGS_DELETED = 10_000  # in one sweep
 _HOPE = timedelta(minutes=10)  # time to replace a node before the queue is given up
 
 
@@ -32,17 +33,6 @@ def stop_slow_starts() -> None:
                 run = queries.active_run(queries.lock_workload(workload_id))
                 if run and run.started_at is None and run.created_at < cutoff:
                     runs.request_stop(run, runs.state_after_fault(run.workload), reason)
-
-
-def stop_runs_out_of_time() -> None:
-    """Not before their nodes have had time to report: a job may have finished while the server was away."""
-    if not uptime.is_caught_up():
-        return
-    for workload_id in _with_run(stop_by=None, out_of_time_at__lte=clock.now()):
-        with transaction.atomic():
-            run = queries.active_run(queries.lock_workload(workload_id))
-            if run and not run.stop_by and run.out_of_time_at and run.out_of_time_at <= clock.now():
-                runs.request_stop(run, runs.state_after_fault(run.workload), runs.out_of_time(run.workload))
 
 
 def end_unconfirmed_stops() -> None:
@@ -126,6 +116,15 @@ def _renew_price(workload: Workload) -> None:
         runs.cap_billing(run)
     price = format_money(workload.price_micros_per_hour, digits=4)
     states.note(workload, f"Its price was held for {PRICE_HOLDS_FOR.days} days, and is now {price} an hour per GPU.")
+
+
+def delete_old_logs() -> None:
+    old = Workload.objects.filter(
+        logs_deleted=False, ended_at__lt=clock.now() - timedelta(days=settings.LOGS_KEPT_DAYS)
+    )
+    for workload_id in old.values_list("pk", flat=True)[:_MOST_LOGS_DELETED]:
+        logs.delete(workload_id)
+        old.filter(pk=workload_id).update(logs_deleted=True)
 
 
 def _with_run(**conditions: object) -> Iterator[str]:

@@ -1,0 +1,90 @@
+from gpuaas.common.models import OutgoingMail
+from provisioning.notifications import tasks as notification_tasks
+
+JOB = {"kind": "job", "command": ["train"], "offer": "h100"}
+
+
+def jobs_of(api, array_id):
+    return [each["id"] for each in reversed(api.list(f"workloads?array={array_id}"))]
+
+
+def test_an_array_is_copies_that_know_their_place_and_share_the_quota(cloud, node, acme):
+    assert acme.post("quotes", **JOB, array=3)["copies"] == 3
+    first = acme.post("workloads", **JOB, name="sweep", gpus=4, array=3)
+    jobs = jobs_of(acme, first["array_id"])
+    cloud.settle()
+    assert [acme.workload(each)["name"] for each in jobs] == ["sweep-0", "sweep-1", "sweep-2"]
+    envs = [node.assignment(each).env for each in jobs[:2]]
+    assert [(env["GPUAAS_ARRAY_INDEX"], env["GPUAAS_ARRAY_SIZE"]) for env in envs] == [("0", "3"), ("1", "3")]
+    assert acme.get(f"arrays/{first['array_id']}")["states"] == {"queued": 1, "running": 2}
+
+
+def test_it_is_terminated_as_one_and_mailed_about_once(cloud, node, acme, settings):
+    settings.MAIL_ENABLED = True
+    first = acme.post("workloads", **JOB, name="sweep", gpus=4, array=4)
+    cloud.settle()
+    node.exit(first["id"], 0)
+    notification_tasks.sweep()
+    path = f"arrays/{first['array_id']}"
+    assert cloud.add_member("acme", "member").refusal("DELETE", path)["code"] == "not_owner"
+    acme.delete(path)
+    cloud.settle()
+    for _ in range(2):
+        notification_tasks.sweep()
+    [mail] = OutgoingMail.objects.all()
+    assert mail.subject == "The array sweep has ended"
+    assert mail.body.startswith("Of its 4 jobs: 1 succeeded, 3 terminated.")
+
+
+def test_funds_must_carry_the_copies_that_can_run_at_once(cloud, node):
+    poor = cloud.add_tenant("poor", credit_micros=100_000)
+    assert poor.refusal("POST", "workloads", {**JOB, "array": 8})["code"] == "no_funds"
+    assert poor.post("workloads", **JOB, array=2)["state"] == "queued"
+
+
+def test_a_job_waits_for_all_that_it_comes_after_and_holds_nothing_up(cloud, node, acme):
+    prepare, sweep = acme.submit(name="prepare"), acme.post("workloads", **JOB, array=2)["array_id"]
+    quote = acme.post("quotes", **JOB, after=[prepare])
+    assert (quote["starts_now"], quote["expected_start"]) == (False, None)
+    assert quote["reason"] == "Waiting for prepare to succeed."
+    report = acme.submit(after=[prepare, sweep], gpus=8)
+    cloud.settle()
+    bystander = cloud.run(acme, kind="job", command=["other"])
+    for job in [*jobs_of(acme, sweep), bystander]:
+        node.exit(job, 0)
+    cloud.sweep()
+    cloud.settle()
+    assert acme.workload(report)["reason"] == "Waiting for prepare to succeed."
+    node.exit(prepare, 0)
+    cloud.sweep()
+    cloud.settle()
+    assert acme.state(report) == "running"
+
+
+def test_a_failure_runs_down_the_chain_at_no_cost(cloud, node, acme):
+    first = acme.submit(name="first")
+    second = acme.submit(name="second", after=[first])
+    third = acme.submit(after=[second])
+    cloud.settle()
+    node.exit(first, 2)
+    for _ in range(2):
+        cloud.sweep()
+    assert acme.workload(second)["reason"] == "It did not run: it comes after first, which failed."
+    assert (acme.state(third), acme.workload(third)["cost_micros"]) == ("failed", 0)
+    assert "would never run" in acme.refusal("POST", "workloads", {**JOB, "after": [first]})["detail"]
+
+
+def test_stopping_and_starting_it_does_not_get_it_past_the_wait(cloud, acme):
+    first = acme.submit(name="first")
+    second = acme.submit(after=[first])
+    for each in (first, second):
+        acme.post(f"workloads/{each}/stop")
+    acme.post(f"workloads/{second}/start")
+    cloud.sweep()
+    cloud.settle()
+    assert acme.workload(second)["reason"] == "Waiting for first to succeed, which is stopped."
+
+
+def test_it_comes_only_after_the_tenants_own_jobs(cloud, acme):
+    for named in (acme.launch(), cloud.add_tenant("rival").submit(), "wl_none"):
+        assert "There is no job or array" in acme.refusal("POST", "workloads", {**JOB, "after": [named]})["detail"]
