@@ -6,8 +6,33 @@ import typer
 
 from gpuaas import __version__
 from gpuaas.cli import server, simulate
+from gpuaas.cli.commands import (
+    connect,
+    credentials,
+    launch,
+    lifecycle,
+    login,
+    logs,
+    prices,
+    status,
+    storage,
+    templates,
+    top,
+)
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_KEEP = "Keep"
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["--help", "-h"]}
+)
+for commands in (login, prices, launch, status, logs, top, connect, lifecycle):
+    app.add_typer(commands.app)
+app.add_typer(storage.volumes, name="volumes", rich_help_panel=_KEEP)
+app.add_typer(storage.mounts, name="mounts", rich_help_panel=_KEEP)
+app.add_typer(credentials.secrets, name="secrets", rich_help_panel=_KEEP)
+app.add_typer(credentials.registries, name="registries", rich_help_panel=_KEEP)
+app.add_typer(templates.templates, name="templates", rich_help_panel=_KEEP)
+app.add_typer(credentials.ssh_keys, name="ssh-keys", rich_help_panel=login.PANEL)
 app.add_typer(server.app)
 app.add_typer(simulate.app, name="simulate", rich_help_panel="Plan capacity")
 

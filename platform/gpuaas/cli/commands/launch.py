@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuaas.cli.options import Detach, Json, Yes
+from gpuaas.cli.spec_flags import Flags, flag_for, with_flags
+
+app = typer.Typer()
+
+_PANEL = "Launch"
+_THEN_A_COMMAND = {"allow_interspersed_args": False}  # so that the command's own flags are never taken for ours
+
+Command = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...", help="No shell reads it.")]
+Upload = Annotated[bool, typer.Option(help="Send this folder to /workspace, less what .gitignore names.")]
+
+
+@app.command(rich_help_panel=_PANEL, context_settings=_THEN_A_COMMAND)
+@with_flags
+def launch(
+    flags: Flags,
+    command: Command = None,
+    upload: Upload = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Launch an instance, or a template, and wait until it runs."""
+    _launch(flags.spec_fields(), command, upload=upload, yes=yes, detach=detach, as_json=as_json)
+
+
+@app.command(rich_help_panel=_PANEL, context_settings=_THEN_A_COMMAND)
+@with_flags
+def run(
+    flags: Flags,
+    command: Command = None,
+    upload: Upload = True,
+    yes: Yes = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Run a command on this folder as a job, follow it, and exit with its code."""
+    _launch({**flags.spec_fields(), "kind": "job"}, command, upload=upload, yes=yes, detach=detach, as_json=as_json)
+
+
+@app.command(rich_help_panel=_PANEL)
+def apply(
+    file: Annotated[Path, typer.Option("--file", "-f", metavar="FILE", help="In YAML or JSON. - is standard input.")],
+    check: Annotated[bool, typer.Option("--check", help="Only read it, with no server, and print it as JSON.")] = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Launch what a spec file describes."""
+    from gpuaas.cli import launching, output, spec_file
+
+    draft = spec_file.read_spec_file(file)
+    if check:
+        return output.show_json(draft.spec().model_dump(mode="json", exclude_unset=True))
+    return launching.launch(draft, yes=yes, detach=detach, as_json=as_json)
+
+
+def _launch(fields: dict[str, object], command: list[str] | None, *, upload: bool, **manner: bool) -> None:
+    from gpuaas.cli import drafts, launching
+
+    fields |= {"command": command} if command else {}
+    launching.launch(drafts.Draft(fields, flag_for, Path() if upload else None), **manner)

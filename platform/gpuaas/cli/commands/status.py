@@ -1,0 +1,98 @@
+import shlex
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gpuaas.cli import wording
+from gpuaas.cli.durations import since, write_duration
+from gpuaas.cli.options import Json, WorkloadName
+from gpuaas.cli.output import facts, show, show_json, show_list, table
+from gpuaas.cli.session import connected, currency_of
+
+if TYPE_CHECKING:
+    from gpuaas.client import Workload
+
+app = typer.Typer()
+
+PANEL = "Watch"
+
+
+@app.command(rich_help_panel=PANEL)
+def ps(
+    everything: Annotated[bool, typer.Option("--all", "-a", help="Also those that have ended.")] = False,
+    mine: Annotated[bool, typer.Option("--mine", help="Only your own.")] = False,
+    array: Annotated[str | None, typer.Option(metavar="ID", help="The jobs of this array.")] = None,
+    last: Annotated[int, typer.Option("--last", "-n", metavar="N", min=1, help="With --all, how many.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """List the tenant's workloads, newest first."""
+    from gpuaas.cli import ssh_config
+
+    with connected() as cloud:
+        active = list(cloud.workloads.list(active=True))
+        ssh_config.refresh_quietly(cloud, active)
+        owner = cloud.me().user.email if mine else None
+        listed = cloud.workloads.list(array=array) if everything or array else active
+        found = list(islice((each for each in listed if owner in (None, each.owner)), last if everything else None))
+        currency = currency_of(cloud)
+    empty = "There are none." if everything or array else "Nothing is running, waiting or stopped. -a shows the rest."
+    show_list(found, (_row(each, currency) for each in found), as_json=as_json, empty=empty)
+
+
+@app.command("show", rich_help_panel=PANEL)
+def show_workload(name: WorkloadName, as_json: Json = False) -> None:
+    """Describe a workload, and all that has happened to it."""
+    with connected() as cloud:
+        workload = cloud.workloads.find(name)
+        if as_json:
+            return show_json(workload)
+        events, currency = list(cloud.workloads.events(workload.id)), currency_of(cloud)
+    hourly = wording.money(workload.price_micros_per_hour * workload.gpus * workload.nodes, currency)
+    described = {
+        "Workload": f"{wording.titled(workload)}, {workload.kind} of {workload.owner}",
+        "State": f"{workload.state}. {workload.reason} {wording.outlook(workload)}",
+        "Exit code": workload.exit_code,
+        "GPUs": f"{wording.gpus(workload, simulated=workload.simulated)}, in the pool {workload.pool}",
+        "Image": workload.image,
+        "Command": shlex.join(workload.command),
+        "Variables": ", ".join([*workload.env_names, *(f"{each} (secret)" for each in workload.secrets)]),
+        "Storage": ", ".join(f"{name}:{path}" for name, path in [*workload.volumes.items(), *workload.mounts.items()]),
+        "Ports": ", ".join(map(str, workload.ports)),
+        "Limit": workload.max_run_s and write_duration(workload.max_run_s),
+        "Idle stop": workload.stop_after_idle_s and write_duration(workload.stop_after_idle_s),
+        "Cost": f"{wording.money(workload.cost_micros, currency)} so far, at {hourly} an hour",
+    }
+    for line in [*facts(described.items()), ""]:
+        show(line)
+    rows = [{"at": f"{each.at.astimezone():%F %T}", "state": each.state, "reason": each.reason} for each in events]
+    return typer.echo(table(rows))
+
+
+@app.command(rich_help_panel=PANEL)
+def wait(name: WorkloadName, as_json: Json = False) -> None:
+    """Wait until a workload stops or ends, and exit with its code."""
+    from gpuaas.cli import watching
+
+    with connected() as cloud:
+        workload = cloud.workloads.find(name)
+        with watching.detachable(workload):
+            workload = watching.Narrator().until(cloud, workload.id)
+    if as_json:
+        show_json(workload)
+    raise typer.Exit(watching.exit_status(workload))
+
+
+def _row(workload: "Workload", currency: str) -> dict[str, object]:
+    is_plain = workload.state in ("running", "succeeded")
+    return {
+        "name": workload.name,
+        "id": workload.id,
+        "kind": workload.kind,
+        "state": workload.state,
+        "gpus": wording.gpus(workload, simulated=workload.simulated),
+        "owner": workload.owner,
+        "age": since(workload.created_at),
+        "cost": wording.money(workload.cost_micros, currency),
+        "note": f"{'' if is_plain else workload.reason} {wording.outlook(workload)}".strip(),
+    }

@@ -1,0 +1,120 @@
+"""From a draft to a workload: the price and the start, the question, the upload and the launch."""
+
+from contextlib import ExitStack
+from typing import NoReturn
+
+import typer
+
+from gpuaas.cli import ssh_config, watching, wording
+from gpuaas.cli.drafts import Draft
+from gpuaas.cli.durations import write_duration
+from gpuaas.cli.output import INTERRUPTED, facts, fail, say, show, show_json
+from gpuaas.cli.session import confirm, connected
+from gpuaas.cli.spec_flags import flag_for
+from gpuaas.client import Client, State, Unreachable, Workload, WorkloadSpec
+from gpuaas.client.ids import is_id
+from gpuaas.client.packing import Archive, packed
+from gpuaas.protocol.workloads import Quote
+
+
+def launch(draft: Draft, *, yes: bool, detach: bool, as_json: bool) -> NoReturn:
+    """Follows a job to its end, and an instance until it runs."""
+    draft.spec()
+    with connected() as cloud:
+        workload = _submit(cloud, draft, yes=yes)
+        with watching.detachable(workload):
+            ssh_config.refresh_quietly(cloud)
+            if detach:
+                status = 0
+                show_json(workload) if as_json else show(workload.array_id or workload.id)
+            elif workload.array_id:
+                status = watching.follow_array(cloud, workload.array_id, as_json=as_json)
+            else:
+                status = watching.follow(cloud, workload, as_json=as_json)
+    raise typer.Exit(status)
+
+
+def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: bool, as_json: bool) -> NoReturn:
+    with connected() as cloud:
+        workload = cloud.workloads.find(name)
+        if workload.state != State.STOPPED:
+            fail(f"{wording.titled(workload)} is {workload.state}. Only a stopped workload can be started.")
+        like = workload.model_dump(include={"kind", "command", "nodes", "pool", "preemptible", "labels"})
+        like |= {"offer": offer or workload.offer, "gpus": workload.gpus if gpus is None else gpus}
+        draft = Draft({**like, "cost_centre": like["labels"].pop("cost-centre", None)}, flag_for)
+        with draft.blamed():
+            quote = cloud.workloads.quote(draft.spec())
+            say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), ("Price", _price(quote))]))
+            confirm(f"Start {workload.name}?", yes=yes)
+            workload = cloud.workloads.start(workload.id, offer=offer, gpus=gpus)
+        with watching.detachable(workload):
+            ssh_config.refresh_quietly(cloud)
+            if not detach:
+                workload = watching.Narrator().until(cloud, workload.id, State.RUNNING)
+            if workload.state == State.RUNNING:
+                say(*watching.ways_in(cloud, workload))
+    show_json(workload) if as_json else show(workload.id)
+    raise typer.Exit(0 if detach else watching.exit_status(workload))
+
+
+def _price(quote: Quote) -> str:
+    each = f" for each of {quote.copies} jobs" if quote.copies > 1 else ""
+    preemptible = ", preemptible" if quote.preemptible else ""
+    return f"{wording.money(quote.total_micros_per_hour, quote.currency)} an hour{each}{preemptible}"
+
+
+def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
+    after = [each if is_id(each) else cloud.workloads.find(each).id for each in draft.fields.get("after", ())]
+    changes: dict[str, object] = {"after": after} if after else {}
+    with ExitStack() as stack, draft.blamed():
+        quote = cloud.workloads.quote(draft.spec(**changes))
+        with watching.spinner("Packing the folder"):
+            archive = stack.enter_context(packed(draft.folder)) if draft.folder else None
+        simulated = any(offer.simulated for offer in cloud.offers() if offer.id == quote.offer)
+        say(*_terms(quote, simulated=simulated), *(_upload_facts(draft, archive) if archive else ()))
+        confirm("Launch it?", yes=yes)
+        if archive:
+            with watching.spinner(f"Uploading {wording.size(archive.size_bytes)}"):
+                changes["upload"] = cloud.upload(archive).id
+        if not yes:  # what was agreed to, even if another offer has become the cheapest with room
+            changes["offer"] = quote.offer
+        return _create(cloud, draft.spec(**changes))
+
+
+def _create(cloud: Client, spec: WorkloadSpec) -> Workload:
+    doubt = "It may have been launched all the same. Look with `gpuaas ps` before you try again."
+    try:
+        workload = cloud.workloads.launch(spec)
+    except KeyboardInterrupt:
+        fail(doubt, status=INTERRUPTED)
+    except Unreachable as error:
+        fail(str(error), doubt)
+    say(f"Launched the array {workload.array_id}." if workload.array_id else f"Launched {wording.titled(workload)}.")
+    return workload
+
+
+def _terms(quote: Quote, *, simulated: bool) -> list[str]:
+    starts = "now" if quote.starts_now else wording.within(quote.expected_start) if quote.expected_start else "later"
+    likely = None
+    if (cost := quote.likely_total_micros) and (time := quote.expected_run_s):
+        low, high = (wording.money(each * quote.copies, quote.currency) for each in (cost.low, cost.high))
+        likely = f"{low} to {high} in all, running for {write_duration(time.low)} to {write_duration(time.high)}"
+    stops = [f"after {write_duration(quote.max_run_s)}"] if quote.max_run_s else []
+    stops += [f"when idle for {write_duration(quote.stop_after_idle_s)}"] if quote.stop_after_idle_s else []
+    return facts(
+        [
+            ("GPUs", f"{wording.gpus(quote, simulated=simulated)}, in the pool {quote.pool}"),
+            ("Price", _price(quote)),
+            ("Starts", starts if quote.starts_now or not quote.reason else f"{starts}. {quote.reason}"),
+            ("Likely", likely),
+            ("Stops", ", or ".join(stops)),
+            *(("Note", note) for note in quote.notes),
+        ]
+    )
+
+
+def _upload_facts(draft: Draft, archive: Archive) -> list[str]:
+    assert draft.folder
+    what = f"{wording.count(archive.files, 'file')} of {draft.folder.resolve()}, {wording.size(archive.size_bytes)}"
+    links = ", ".join(archive.dangling_links[:5])
+    return facts([("Upload", what), ("Note", links and f"These links lead out of it and are not followed: {links}.")])

@@ -1,0 +1,77 @@
+"""Reads a spec file, in YAML or JSON. Every mistake is reported with its line."""
+
+import re
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import yaml
+
+from gpuaas.cli.drafts import Draft
+from gpuaas.cli.output import BAD_INPUT, fail
+from gpuaas.cli.spec_values import Reading, is_null
+
+_HINTS = {
+    "'\\t'": "YAML allows no tabs here. Use spaces.",
+    "mapping values are not allowed": "Check the indentation, and put quotes around a value that has ': ' in it.",
+    "could not find expected ':'": "Write `name: value`, with a space after the colon.",
+    "unknown escape character": "Use single quotes around text with backslashes.",
+    "quoted scalar": "Close the quote that opens here.",
+    "flow ": "Close the bracket that opens here, and put quotes around items with brackets, braces or colons.",
+    "cannot start any token": "Put quotes around the value.",
+    "alias": "Put quotes around a value that begins with *.",
+    "block ": "Indent it like its neighbours, and put quotes around all of a value or none of it.",
+}
+
+
+def read_spec_file(path: Path) -> Draft:
+    """`-` is standard input. `workdir` is relative to the file."""
+    name = "<stdin>" if path == Path("-") else str(path)
+    reading = Reading()
+    fields = reading.spec(_document(name, _content(path)))
+    if reading.mistakes:
+        fail(*(f"{name}:{line}: {text}" for line, text in sorted(reading.mistakes)), status=BAD_INPUT)
+
+    def place_of(field: str) -> str:
+        known = field
+        while known and known not in reading.lines:
+            known = known.rpartition(".")[0]
+        return f"{name}:{reading.lines[known]}: {field}" if known else f"{name}: {field}"
+
+    folder = path.parent / Path(fields.pop("workdir")).expanduser() if "workdir" in fields else None
+    if folder and not folder.is_dir():
+        fail(f"{place_of('workdir')}: {folder} is not a folder. It is relative to the spec file.", status=BAD_INPUT)
+    if folder and "upload" in fields:
+        fail(f"{place_of('upload')}: `workdir` makes an upload. Keep one of the two.", status=BAD_INPUT)
+    return Draft(fields, place_of, folder)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == Path("-") else path.read_bytes()
+    except OSError as error:
+        fail(f"{path}: {error.strerror}.", status=BAD_INPUT)
+
+
+def _document(name: str, content: bytes) -> yaml.Node:
+    def refuse(line: int, text: str) -> NoReturn:
+        fail(f"{name}:{line}: {text}", status=BAD_INPUT)
+
+    try:
+        documents = [each for each in yaml.compose_all(content, yaml.SafeLoader) if not is_null(each)]
+    except yaml.reader.ReaderError as error:
+        refuse(content[: error.position].count(b"\n") + 1, "This is not plain text. Save the file as UTF-8.")
+    except yaml.MarkedYAMLError as error:
+        cause = f"{error.context or ''} {error.problem}"
+        opened = re.search("quoted scalar|flow [sm]|simple key", cause) and "escape" not in cause
+        mark = error.context_mark if opened else error.problem_mark
+        hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "")
+        refuse(mark.line + 1 if mark else 1, f"This is not YAML: {error.problem}. {hint}".strip())
+    except RecursionError:
+        refuse(1, "This is nested too deeply to be a spec.")
+    if not documents:
+        refuse(1, "The file is empty. A spec has lines such as `kind: job` and `command: [python, train.py]`.")
+    if len(documents) > 1:
+        refuse(documents[1].start_mark.line + 1, "A second spec begins here. Give each a file of its own.")
+    document: yaml.Node = documents[0]
+    return document

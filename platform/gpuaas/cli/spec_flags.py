@@ -1,0 +1,110 @@
+"""The flags of `launch` and `run`, which are the fields of a workload spec."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from gpuaas.cli.durations import read_moment
+from gpuaas.cli.options import duration, parser
+from gpuaas.cli.output import BAD_INPUT, fail
+
+_WHAT, _GIVEN, _TURN, _WHEN = "What it runs on", "What it is given", "Its turn", "When it runs and stops"
+_RENAMED = {
+    "secrets": "--secret", "volumes": "--volume", "mounts": "--mount", "ports": "--port", "labels": "--label",
+    "grace_s": "--grace", "max_run_s": "--max-run", "stop_after_idle_s": "--idle", "retry": "--retries",
+    "checkpoint_every_s": "--checkpoint-every", "command": "The command", "upload": "The upload",
+}  # fmt: skip
+
+
+class Priority(StrEnum):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+def _flag(panel: str, names: str, metavar: str | None, explanation: str, **more: Any) -> Any:
+    return typer.Option(*names.split(), metavar=metavar, help=explanation, rich_help_panel=panel, **more)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Named as in the spec. One that is None was not given, and is left to the template."""
+
+    template: Annotated[str | None, _flag(_WHAT, "--template", "ID", "Supplies whatever no flag does.")]
+    name: Annotated[str | None, _flag(_WHAT, "--name", "NAME", "For other commands, and for ssh.")]
+    offer: Annotated[str | None, _flag(_WHAT, "--offer", "ID", "By default, the cheapest that has room.")]
+    gpus: Annotated[int | None, _flag(_WHAT, "--gpus", "N", "On each node. 1 by default.")]
+    nodes: Annotated[int | None, _flag(_WHAT, "--nodes", "N", "For a job: one rank on each.")]
+    pool: Annotated[str | None, _flag(_WHAT, "--pool", "ID", "By default, the first that can hold it.")]
+    image: Annotated[str | None, _flag(_WHAT, "--image", "IMAGE", "A container image.")]
+    env: Annotated[list[str] | None, _flag(_GIVEN, "--env -e", "NAME=VALUE", "NAME alone takes this shell's value.")]
+    secrets: Annotated[list[str] | None, _flag(_GIVEN, "--secret", "NAME", "A secret, as a variable of its name.")]
+    volumes: Annotated[list[str] | None, _flag(_GIVEN, "--volume", "NAME:PATH", "One of the tenant's volumes.")]
+    mounts: Annotated[list[str] | None, _flag(_GIVEN, "--mount", "NAME:PATH", "A folder of the operator's.")]
+    ports: Annotated[list[int] | None, _flag(_GIVEN, "--port", "N", "An HTTP port, for `gpuaas open`.")]
+    labels: Annotated[list[str] | None, _flag(_GIVEN, "--label", "K=V", "Copied to its usage records.")]
+    cost_centre: Annotated[str | None, _flag(_GIVEN, "--cost-centre", "CODE", "Where its cost is booked.")]
+    preemptible: Annotated[bool | None, _flag(_TURN, "--preemptible/--no-preemptible", None, "Cheaper, but evictable.")]
+    resumable: Annotated[bool | None, _flag(_TURN, "--resumable", None, "It keeps its progress in checkpoints.")]
+    priority: Annotated[Priority | None, _flag(_TURN, "--priority", "LEVEL", "low, normal or high.")]
+    deadline: Annotated[
+        str | None, _flag(_WHEN, "--deadline", "TIME", "An ISO time, or a duration.", parser=parser(read_moment))
+    ]
+    grace_s: Annotated[int | None, duration("--grace", "From SIGTERM to SIGKILL.", _WHEN)]
+    max_run_s: Annotated[int | None, duration("--max-run", "Its time limit, such as 90s, 30m or 2h.", _WHEN)]
+    stop_after_idle_s: Annotated[int | None, duration("--idle", "Stop an instance that is idle this long.", _WHEN)]
+    checkpoint_every_s: Annotated[int | None, duration("--checkpoint-every", "How often to save one.", _WHEN)]
+    retry: Annotated[int | None, _flag(_WHEN, "--retries", "N", "Run a failed job up to N more times.")]
+    array: Annotated[int | None, _flag(_WHEN, "--array", "N", "N copies, each with $GPUAAS_ARRAY_INDEX.")]
+    after: Annotated[list[str] | None, _flag(_WHEN, "--after", "ID", "Wait for this job or array to succeed.")]
+
+    def spec_fields(self) -> dict[str, Any]:
+        env = [f"{each}={os.environ[each]}" if each in os.environ else each for each in self.env or ()]
+        given = {
+            **vars(self),
+            "env": _pairs(env, "=", "--env takes NAME=VALUE, or the name of a variable that is set here"),
+            "labels": _pairs(self.labels, "=", "--label takes KEY=VALUE"),
+            "volumes": _pairs(self.volumes, ":", "--volume takes NAME:PATH, such as data:/data"),
+            "mounts": _pairs(self.mounts, ":", "--mount takes NAME:PATH, such as datasets:/datasets"),
+            "retry": {"times": self.retry} if self.retry else None,
+        }
+        return {name: value for name, value in given.items() if value not in (None, [], {})}
+
+
+def flag_for(field: str) -> str:
+    """What to call a field of the spec, such as `env.HOME`, in an error."""
+    name, _, key = field.partition(".")
+    flag = _RENAMED.get(name, f"--{name.replace('_', '-')}")
+    return f"{flag} {key}" if key and name in ("env", "labels", "volumes", "mounts") else flag
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer an option for each flag, and gives them to the command together as `flags`."""
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        command(Flags(**{each.name: given.pop(each.name) for each in fields(Flags)}), **given)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(each.name, keyword, default=None, annotation=each.type) for each in fields(Flags)]
+    gathering.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return gathering
+
+
+def _pairs(items: list[str] | None, separator: str, usage: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for item in items or ():
+        key, found, value = item.partition(separator)
+        if not found:
+            fail(f"{usage}. It got {item!r}.", status=BAD_INPUT)
+        if key in pairs:
+            fail(f"{usage.split()[0]} names {key!r} twice. Keep one.", status=BAD_INPUT)
+        pairs[key] = value
+    return pairs

@@ -1,0 +1,48 @@
+"""Figures and workloads in words."""
+
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from gpuaas.cli.durations import until
+
+if TYPE_CHECKING:
+    from gpuaas.protocol.workloads import Quote, TimeRange, Workload
+
+
+def money(micros: int, currency: str) -> str:
+    """A small amount keeps up to four decimals, so that what costs something does not read as free."""
+    from babel.numbers import format_currency
+
+    pattern = "¤#,##0.00##" if abs(micros) < 100_000 else "¤#,##0.00"
+    return format_currency(Decimal(micros).scaleb(-6), currency, pattern, locale="en", currency_digits=False)
+
+
+def size(size_bytes: int) -> str:
+    return f"{size_bytes / (1 << 20):,.1f} MiB" if size_bytes >= 1 << 20 else f"{size_bytes / 1024:,.1f} KiB"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def gpus(sized: "Workload | Quote", *, simulated: bool) -> str:
+    nodes = f" on each of {sized.nodes} nodes" if sized.nodes > 1 else ""
+    return f"{sized.gpus} × {sized.offer or 'any offer'}{nodes}{' (simulated)' if simulated else ''}"
+
+
+def within(times: "TimeRange") -> str:
+    earliest, latest = until(times.earliest), until(times.latest)
+    return f"in about {latest}" if earliest == latest else f"in {earliest} to {latest}"
+
+
+def outlook(workload: "Workload") -> str:
+    """What is next for it, where that is known."""
+    if workload.auto_stop:
+        return f"Stops in {until(workload.auto_stop.at)} ({workload.auto_stop.cause.replace('_', ' ')})."
+    if workload.expected_start:
+        return f"Likely to start {within(workload.expected_start)}."
+    return ""
+
+
+def titled(workload: "Workload") -> str:
+    return f"{workload.name} ({workload.id})"
