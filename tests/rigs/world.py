@@ -1,5 +1,7 @@
 """Two tenants that each have one of everything that a path can name, and a caller in every role."""
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.test import Client
 
 from billing.cards.models import Attempt
@@ -9,8 +11,8 @@ from tests.rigs.books import APRIL, UNIT, open_shop, pay
 from tests.rigs.finance import add_finance_staff
 
 # Only staff name these.
-ABSENT = dict.fromkeys(["template_id", "discount_id", "commitment_id", "price_id", "country"], "none")
-ABSENT |= dict.fromkeys(["listing_id", "rental_id", "alert_id"], "none")
+ABSENT = dict.fromkeys(["discount_id", "commitment_id", "price_id", "country"], "none")
+ABSENT |= dict.fromkeys(["listing_id", "rental_id", "alert_id", "volume_type_id"], "none")
 
 
 def billing_ids(cloud, admin):
@@ -29,26 +31,44 @@ def billing_ids(cloud, admin):
     }
 
 
+def belongings(member, admin):
+    """What a member makes for their daily work."""
+    secret = f"{admin.slug}-secret"
+    public_key = Ed25519PrivateKey.generate().public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    array = member.post("workloads", offer="h100", kind="job", command=["train"], array=1, name=secret)["array_id"]
+    member.delete(f"arrays/{array}")
+    return {
+        "array_id": array,
+        "ssh_key_id": member.post("ssh-keys", public_key=public_key.decode(), name=secret)["id"],
+        "template_id": member.post("tenant-templates", id=secret, name=secret, spec={})["id"],
+        "secret_id": member.post("secrets", name=f"{admin.slug}_secret", value="")["id"],
+        "registry_id": member.post("registries", host=secret, username=secret, password="x")["id"],
+        "volume_id": member.post("volumes", name=secret, size_gib=1)["id"],
+        "webhook_id": admin.post("webhooks", url=f"https://{secret}.example/")["id"],
+    }
+
+
 class World:
     def __init__(self, cloud):
         node = open_shop(cloud)
         admins = {slug: cloud.add_tenant(slug) for slug in ("acme", "rival")}
         self.callers = {role: cloud.add_member("acme", role) for role in ("admin", "member", "viewer", "billing")}
         self.callers |= {"operator": cloud.operator, "finance": add_finance_staff()}
-        workloads = {
-            slug: cloud.run(self.callers["member"] if slug == "acme" else admin, name=f"{slug}-secret")
-            for slug, admin in admins.items()
-        }
+        members = {**admins, "acme": self.callers["member"]}
+        workloads = {slug: cloud.run(member, name=f"{slug}-secret") for slug, member in members.items()}
         cloud.travel_to(APRIL)
         cloud.close_month("2031-03")
         account = open_account("demo", "Simulated cloud", "demo", "default")
         shared = {"node_id": node.id, "pool_id": "default", "offer_id": "h100", "type_id": "h100", "month": "2031-03"}
+        mount = {"id": "datasets", "source": {"kind": "folder", "location": "/srv/datasets"}, "pools": ["default"]}
+        shared["mount_id"] = cloud.operator.post("operator/mounts", **mount)["id"]
         self.ours, self.theirs = (
             {
                 **ABSENT,
                 **shared,
                 "account_id": account.pk,
                 **billing_ids(cloud, admin),
+                **belongings(members[slug], admin),
                 "slug": slug,
                 "user_id": admin.user.pk,
                 "workload_id": workloads[slug],

@@ -33,7 +33,8 @@ def table(by_roles):
 
 API = table(
     {
-        EVERYONE: "GET me, GET offers, GET templates, GET gpu-types, POST tenants, POST memberships",
+        EVERYONE: """GET me, GET offers, GET templates, GET gpu-types, POST tenants, POST memberships,
+            GET gateway, GET ssh-keys, POST ssh-keys, DELETE ssh-keys/{ssh_key_id}""",
         TENANT: """GET balance, GET usage, GET ledger, GET quota, GET members, DELETE membership,
             GET keys, POST keys, DELETE keys/{key_id},
             GET forecast, GET credits, GET payments, GET discounts, GET commitments, GET billing-profile,
@@ -46,13 +47,21 @@ API = table(
         READERS: """POST quotes, GET queue, GET fairness,
             GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
             GET workloads/{workload_id}/events, GET workloads/{workload_id}/runs,
-            GET workloads/{workload_id}/metrics, GET workloads/{workload_id}/checkpoints""",
+            GET workloads/{workload_id}/metrics, GET workloads/{workload_id}/checkpoints,
+            GET workloads/{workload_id}/aftermath, GET arrays/{array_id}, GET tenant-templates, GET email-topics,
+            GET secrets, GET registries, GET volume-types, GET volumes, GET volumes/{volume_id}, GET mounts""",
         WRITERS: """POST workloads, DELETE workloads/{workload_id}, POST workloads/{workload_id}/stop,
-            POST workloads/{workload_id}/start""",
+            POST workloads/{workload_id}/start, PATCH workloads/{workload_id}, POST workloads/{workload_id}/tickets,
+            DELETE arrays/{array_id}, POST uploads, PATCH email-topics,
+            POST tenant-templates, DELETE tenant-templates/{template_id},
+            POST secrets, DELETE secrets/{secret_id}, POST registries, DELETE registries/{registry_id},
+            POST volumes, PATCH volumes/{volume_id}, DELETE volumes/{volume_id}""",
         ADMIN: """PATCH tenant, PATCH members/{member_id}, DELETE members/{member_id}, GET audit,
             GET invitations, POST invitations, DELETE invitations/{invitation_id},
             POST budgets, PATCH budgets/{budget_id}, DELETE budgets/{budget_id},
-            POST cost-centres, DELETE cost-centres/{centre_id}, PATCH cost-centre-rule""",
+            POST cost-centres, DELETE cost-centres/{centre_id}, PATCH cost-centre-rule,
+            GET webhooks, POST webhooks, DELETE webhooks/{webhook_id},
+            GET webhooks/{webhook_id}/deliveries, POST webhooks/{webhook_id}/pings""",
     }
 )
 PAGES = table(
@@ -65,23 +74,24 @@ PAGES = table(
             t/{slug}/costs, t/{slug}/costs/waste, t/{slug}/export""",
         PAYERS: "t/{slug}/billing/payments/{attempt_id}",
         READERS: """t/{slug}/workloads, t/{slug}/workloads/{workload_id}, t/{slug}/workloads/{workload_id}/logs,
-            t/{slug}/queue""",
+            t/{slug}/queue, t/{slug}/volumes, t/{slug}/templates, t/{slug}/secrets, t/{slug}/notifications""",
         WRITERS: "t/{slug}/deploy",
-        ADMIN: "t/{slug}/audit",
+        ADMIN: "t/{slug}/audit, t/{slug}/notifications/webhooks/{webhook_id}",
     }
 )
 SOCKETS = table(
     {
         TENANT: "ws/t/{slug}",
-        READERS: "ws/t/{slug}/offers, ws/t/{slug}/queue, ws/t/{slug}/workloads/{workload_id}",
+        READERS: "ws/t/{slug}/offers, ws/t/{slug}/queue, ws/t/{slug}/volumes, ws/t/{slug}/workloads/{workload_id}",
         WRITERS: "ws/t/{slug}/workloads/{workload_id}/terminal",
+        ADMIN: "ws/t/{slug}/webhooks/{webhook_id}",
         OPERATOR: "ws/operator",
         STAFF: "ws/finance",
     }
 )
 PUBLIC = ("sign-", "password/reset", "^password/reset/", "invitations/", "^demo/", "docs/api", "healthz", "agent/v1/")
-PUBLIC += ("api/v1/openapi.json", "^api/", "^agent/v1/ranks/", "webhooks/stripe")
-BODIES = {"PATCH members/{member_id}": {"role": "admin"}}
+PUBLIC += ("api/v1/openapi.json", "^api/", "^agent/v1/ranks/", "webhooks/stripe", "gateway/v1/")
+BODIES = {"PATCH members/{member_id}": {"role": "admin"}, "PATCH volumes/{volume_id}": {"size_gib": 2}}
 
 
 def with_staff_routes(known, mounted):

@@ -21,7 +21,6 @@ from provisioning.notifications import api as notifications
 from provisioning.scheduling import api as scheduling
 from provisioning.secrets import api as secrets
 from provisioning.storage import api as storage
-from provisioning.uploads import api as uploads
 from provisioning.workloads import api as workloads
 from provisioning.workloads import waste_api
 from tenants.api import account, keys, members, operators
@@ -32,7 +31,6 @@ SECTIONS = [
     checkpoints.route,
     access.route,
     storage.route,
-    uploads.route,
     secrets.route,
     notifications.route,
     catalog.route,
@@ -72,12 +70,12 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("api/v1/", include(url_patterns(SECTIONS))),
     path("api/v1/openapi.json", SpectacularJSONAPIView.as_view()),
+    path("", include("provisioning.uploads.views")),
     re_path(r"^api/", no_such_route),
     path(node.JOIN_PATH.lstrip("/"), agents.join),
     path(node.INSTALLER_PATH.lstrip("/"), agents.installer),
     path(node.WHEEL_PATH.lstrip("/"), agents.wheel),
     path("", include("provisioning.checkpoints.views")),
-    path("", include("provisioning.uploads.views")),
     path("", include("provisioning.access.views")),
     path("", include("billing.cards.urls")),
     path("healthz", healthz),
