@@ -1,5 +1,6 @@
 """An image registry on the rig's loopback, with just enough of the API for a pull."""
 
+import base64
 import hashlib
 import json
 import platform
@@ -24,14 +25,16 @@ _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 class Registry:
     def __init__(self, rig):
         self.stalled = threading.Event()  # set to let the repository "slow" answer
+        self.logins = set()  # "user:password", for the repository "private"
         self._manifests = {}
         self._blobs = {}
         registry = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                status, media_type, body = registry._answer(self.path)
+                status, media_type, body = registry._answer(self.path, self.headers["Authorization"])
                 self.send_response(status)
+                self.send_header("WWW-Authenticate", 'Basic realm="test"')
                 self.send_header("Content-Type", media_type)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
@@ -66,9 +69,11 @@ class Registry:
         self._blobs[digest] = blob
         return {"mediaType": media_type, "digest": digest, "size": len(blob)}
 
-    def _answer(self, path):
-        if path == "/v2/":
-            return 200, "application/json", b"{}"
+    def _answer(self, path, authorization):
+        known = authorization in {f"Basic {base64.b64encode(login.encode()).decode()}" for login in self.logins}
+        if path == "/v2/" or (path.startswith("/v2/private/") and not known):
+            error = {"code": "UNAUTHORIZED", "message": "sign in first"}
+            return 401, "application/json", json.dumps({"errors": [error]}).encode()
         name, kind, key = path.removeprefix("/v2/").split("/")
         if name == "slow":
             self.stalled.wait(60)

@@ -14,7 +14,7 @@ def test_the_environment_is_built_from_scratch(server, process_agent):
 
     assert env.pop("PATH").startswith(f"{Path(sys.executable).parent}:")
     assert env.pop("GPUAAS_RANK_MARK")
-    assert env == {
+    assert {name: value for name, value in env.items() if not name.startswith(("MASTER_", "PET_", "TF_"))} == {
         "HOME": str(process_agent.state_dir / "workspaces/workload-wl-r"),
         "LANG": "C.UTF-8",
         "PYTHONUNBUFFERED": "1",

@@ -82,11 +82,11 @@ class Network:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def socket(self, kind=socket.SOCK_STREAM):
-        """A socket stays in the namespace where it was made, whichever thread then uses it."""
+    def socket(self, kind=socket.SOCK_STREAM, pid=None):
+        """A socket stays in the namespace where it was made: this one, or that of the container with `pid`."""
 
         def make():
-            with Path(f"/proc/{self.pid}/ns/net").open() as namespace:
+            with Path(f"/proc/{pid or self.pid}/ns/net").open() as namespace:
                 assert ctypes.CDLL(None).setns(namespace.fileno(), _CLONE_NEWNET) == 0
             return socket.socket(socket.AF_INET, kind)
 
@@ -195,10 +195,10 @@ class PodmanRig(Network):
         ]
         Path(f"/proc/{self.pid}/root/run/cdi/nvidia.yaml").write_text("\n".join(lines) + "\n")
 
-    def import_image(self, name, *changes):
+    def import_image(self, name, *changes, files=None):
         """`changes` are Dockerfile instructions, such as 'ENV A=b'."""
         archive = self.folder / "busybox.tar"
-        archive.write_bytes(busybox_layer())
+        archive.write_bytes(busybox_layer(files))
         flags = [f"--change={change}" for change in ("ENV PATH=/bin", *changes)]
         subprocess.run([*self.enter, "podman", "import", "--quiet", *flags, archive, name], env=self._env, check=True)
 
@@ -269,7 +269,7 @@ class PodmanRig(Network):
                     os.kill(int(process.name), signal.SIGKILL)
 
 
-def busybox_layer():
+def busybox_layer(files=None):
     """A root file system, as a tar archive."""
     busybox = shutil.which("busybox")
     archive = io.BytesIO()
@@ -283,4 +283,8 @@ def busybox_layer():
             entry = tarfile.TarInfo(f"bin/{applet}")
             entry.type, entry.linkname = tarfile.SYMTYPE, "busybox"
             tar.addfile(entry)
+        for name, content in (files or {}).items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            tar.addfile(entry, io.BytesIO(content))
     return archive.getvalue()

@@ -6,13 +6,15 @@ import socket
 from pathlib import Path
 
 from gpuaas import __version__
+from gpuaas.agent.addresses import address_toward
 from gpuaas.agent.devices.source import Devices
 from gpuaas.agent.findings import Finding
 from gpuaas.agent.options import Options
 from gpuaas.protocol.node import Gpu, Inventory
 
 LOW_DISK_GIB = 50  # a few CUDA images
-WORKSPACE_DISK_SHARE = 0.7  # the rest is for images and the containers' own files
+WORKSPACE_DISK_SHARE = 0.7
+VOLUME_SHARE = 1 / 3  # of what workspaces leave; the rest is for images and the containers' own files
 
 
 def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]]:
@@ -23,7 +25,9 @@ def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]
         findings.append(_check_disk(options, free_gib))
     cores = len(os.sched_getaffinity(0))
     memory_gib = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    disk_gib = (free_gib + _workspaces_gib(options.state_dir)) * WORKSPACE_DISK_SHARE
+    room_gib = free_gib + _disks_gib(options.state_dir)
+    disk_gib = options.disk_gib or int(room_gib * WORKSPACE_DISK_SHARE)
+    spare_gib = room_gib if options.runtime == "process" else max(0, room_gib - disk_gib)  # the demo's disk is made up
     inventory = Inventory(
         hostname=options.name or socket.gethostname(),
         agent_version=__version__,
@@ -32,7 +36,9 @@ def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]
         driver_version=driver_version,
         cpu_milli=round(1000 * (options.cpus or cores - min(1, cores / 10))),
         memory_mib=round(1024 * (options.memory_gib or memory_gib - min(8, memory_gib / 10))),
-        disk_mib=round(1024 * (options.disk_gib or int(disk_gib))),
+        disk_mib=round(1024 * disk_gib),
+        volume_mib=round(1024 * (int(spare_gib * VOLUME_SHARE) if options.volume_gib is None else options.volume_gib)),
+        address=options.address or address_toward(options.server),
         gpus=gpus,
         warnings=[finding.text for finding in findings if finding.level != "ok"][:32],
     )
@@ -54,6 +60,6 @@ def _check_disk(options: Options, free_gib: float) -> Finding:
     return Finding("ok", f"{options.state_dir} has {free_gib:,.0f} GiB free.")
 
 
-def _workspaces_gib(state_dir: Path) -> float:
+def _disks_gib(state_dir: Path) -> float:
     """Counted as on offer, since the server subtracts what it has booked."""
-    return sum(disk.stat().st_blocks * 512 for disk in state_dir.glob("workspaces/*/disk.ext4")) / 2**30
+    return sum(disk.stat().st_blocks * 512 for disk in state_dir.glob("*/*/disk.ext4")) / 2**30

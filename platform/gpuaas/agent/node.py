@@ -1,9 +1,9 @@
 """Makes the machine match the server's `Desired`."""
 
 import asyncio
-import logging
 import shutil
 from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 
 from gpuaas.agent import clock
@@ -11,17 +11,16 @@ from gpuaas.agent.checkpoints.keeper import Keeper
 from gpuaas.agent.checkpoints.origins import Origins
 from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.cpu import CpuMeter
-from gpuaas.agent.errors import AgentError
+from gpuaas.agent.erasures import Erasures
 from gpuaas.agent.journal import Journal, RankRecord
+from gpuaas.agent.launch import Launch
 from gpuaas.agent.rank import Rank
 from gpuaas.agent.runtime import Runtime
 from gpuaas.agent.shim.folder import RankFolder
+from gpuaas.agent.uploads import Uploads
 from gpuaas.agent.waiting import in_thread
-from gpuaas.protocol.node import Desired, Erased, SpotNotice, Throughput
+from gpuaas.protocol.node import Desired, Erased, SpotNotice, Throughput, VolumeErased
 
-logger = logging.getLogger(__name__)
-
-ERASE_RETRY_S = 10
 LAST_SAVE_MS = 2000  # past the grace period, when the whole node stops
 
 
@@ -36,8 +35,9 @@ class Node:
         self._remote_for = remote_for
         self._origins = Origins(state_dir)
         self._cpu = CpuMeter(runtime.cpu_s)
-        self._erasing: set[str] = set()
-        self._erasures: dict[str, asyncio.Event] = {}  # those under way, by workload
+        self._uploads = Uploads(state_dir)
+        self._workspace_erasures = Erasures(journal)
+        self._volume_erasures = Erasures(journal)
         self._closing = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -74,14 +74,11 @@ class Node:
                 # The server counts an unlisted rank's devices as free, and a workspace has one user at a time.
                 blockers = [r for r in leaving if r in unlisted or r.record.workload_id == assignment.workload_id]
                 after = [rank.finished for rank in blockers]
-                if erasure := self._erasures.get(assignment.workload_id):
+                if erasure := self._workspace_erasures.under_way.get(assignment.workload_id):
                     after.append(erasure)
-                self.ranks[assignment.rank_id].assign(assignment, after=after)
-        for workload_id in set(desired.erase) - self._erasing - self._erasures.keys():
-            self._erasures[workload_id] = asyncio.Event()
-            users = [rank for rank in self.ranks.values() if rank.record.workload_id == workload_id]
-            self._start(self._erase(workload_id, after=users))
-        self._erasing = set(desired.erase)
+                self.ranks[assignment.rank_id].launch.assign(assignment, after=after)
+                self.ranks[assignment.rank_id].volumes.update(assignment.volumes)
+        self._erase_listed(desired)
 
     def take_notice(self, notice: SpotNotice) -> None:
         """The server does the stopping, since it has to know why the runs end."""
@@ -102,6 +99,7 @@ class Node:
 
     async def erase_all(self) -> None:
         await in_thread(self._origins.forget_all)
+        await in_thread(self._uploads.forget_all)
         await in_thread(self.runtime.erase_all)
 
     async def let_go(self) -> None:
@@ -126,7 +124,8 @@ class Node:
         folder = RankFolder(self._ranks_dir / f"rank-{record.rank_id}")
         workspace, remote = self.runtime.workspace(record.workload_id), self._remote_for(record.rank_id)
         keeper = Keeper(record, folder, workspace, remote, self._origins, self._journal)
-        rank = Rank(record, folder, self._journal, self.runtime, keeper)
+        launch = Launch(self.runtime, self._journal, self._uploads, remote)
+        rank = Rank(record, folder, self._journal, self.runtime, keeper, launch)
         self.ranks[record.rank_id] = rank
 
         async def live() -> None:
@@ -135,18 +134,21 @@ class Node:
 
         self._start(live())
 
-    async def _erase(self, workload_id: str, *, after: list[Rank]) -> None:
-        for rank in after:
-            await rank.finished.wait()
-        while True:
-            try:
-                self._origins.forget(workload_id)
-                await in_thread(self.runtime.erase, workload_id)
-                self._erasures.pop(workload_id).set()
-                return self._journal.report(Erased(workload_id=workload_id))
-            except (AgentError, OSError) as error:
-                logger.warning("The workspace of %s is not erased yet: %s", workload_id, error)
-                await asyncio.sleep(ERASE_RETRY_S)
+    def _erase_listed(self, desired: Desired) -> None:
+        for key in self._workspace_erasures.newly_listed(desired.erase):
+            users = [rank.finished for rank in self.ranks.values() if rank.record.workload_id == key]
+            erase = partial(self._erase_workspace, key)
+            self._start(self._workspace_erasures.begin(key, erase, Erased(workload_id=key), after=users))
+        volumes = {volume.id: volume for volume in desired.erase_volumes}
+        for key in self._volume_erasures.newly_listed(volumes):
+            users = [rank.finished for rank in self.ranks.values() if key in rank.volumes.uses]
+            erase = partial(self.runtime.storage.erase, volumes[key])
+            self._start(self._volume_erasures.begin(key, erase, VolumeErased(volume_id=key), after=users))
+
+    def _erase_workspace(self, workload_id: str) -> None:
+        self._origins.forget(workload_id)
+        self._uploads.forget(workload_id)
+        self.runtime.erase(workload_id)
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)

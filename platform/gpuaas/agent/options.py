@@ -5,8 +5,9 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -31,6 +32,8 @@ class Options:
     cpus: float | None
     memory_gib: float | None
     disk_gib: float | None
+    volume_gib: float | None
+    address: IPv4Address | None
     allow_network: list[IPv4Network]
     spot_notices: str | None
     shutdown_after_s: float | None  # set on a rented node
@@ -55,6 +58,8 @@ def parse_options(argv: Sequence[str] | None) -> Options:
     add("--cpus", type=_amount, metavar="N", help="CPU cores that workloads may use")
     add("--memory-gib", type=_amount, metavar="N", help="memory that workloads may use")
     add("--disk-gib", type=_amount, metavar="N", help="disk that workspaces may use")
+    add("--volume-gib", type=_amount_or_zero, metavar="N", help="disk that node-local volumes may use")
+    add("--address", type=_address, metavar="IPV4", help="where other nodes reach this one")
     add("--allow-network", type=_network, action="append", default=[], metavar="CIDR", help="open a private range")
     add("--spot-notices", type=_server, metavar="URL", help="the metadata service to poll for spot notices")
     add("--shutdown-after-s", type=_amount, metavar="N", help="power off when removed, or this long without the server")
@@ -103,6 +108,18 @@ def _amount(text: str) -> float:
     if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or float(text) == 0:
         raise argparse.ArgumentTypeError("must be a number above 0 and below a million")
     return float(text)
+
+
+def _amount_or_zero(text: str) -> float:
+    return 0 if text == "0" else _amount(text)
+
+
+def _address(text: str) -> IPv4Address:
+    with suppress(ValueError):
+        address = IPv4Address(text)
+        if not (address.is_loopback or address.is_unspecified or address.is_multicast or address.is_reserved):
+            return address
+    raise argparse.ArgumentTypeError("must be an IPv4 address that other nodes can reach, such as 10.0.0.5")
 
 
 def _command(text: str) -> list[str]:

@@ -2,7 +2,11 @@
 
 import os
 import shutil
+import signal
 import subprocess
+import threading
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from gpuaas.agent.errors import AgentError
@@ -12,11 +16,27 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
 
 
-def run_program(name: str, *arguments: str | Path, stdin: str = "") -> str:
+def run_program(
+    name: str,
+    *arguments: str | Path,
+    stdin: str = "",
+    timeout_s: float | None = None,
+    harmless_codes: Collection[int] = (),
+) -> str:
     program = find_program(name)
     if program is None:
         raise AgentError(f"{name} is not installed on the node.")
-    result = subprocess.run([program, *arguments], input=stdin, capture_output=True, text=True, errors="replace")
-    if result.returncode != 0:
-        raise AgentError(f"{name} failed on the node: {' '.join(result.stderr.split())[:300]}")
-    return result.stdout
+    pipe = subprocess.PIPE
+    child = subprocess.Popen(
+        [program, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, errors="replace", start_new_session=True
+    )
+    try:
+        output, complaint = child.communicate(stdin, timeout_s)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)  # with its helpers, such as mount.nfs
+        threading.Thread(target=child.communicate, daemon=True).start()  # one that is stuck in the kernel dies later
+        raise AgentError(f"{name} did not finish within {timeout_s} s on the node.") from None
+    if child.returncode not in (0, *harmless_codes):
+        raise AgentError(f"{name} failed on the node: {' '.join(complaint.split())[:300]}")
+    return output

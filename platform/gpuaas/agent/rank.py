@@ -3,20 +3,21 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuaas.agent import clock
 from gpuaas.agent.checkpoints.keeper import Keeper
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.journal import Journal, RankRecord
+from gpuaas.agent.launch import Launch
 from gpuaas.agent.relay import Relay
 from gpuaas.agent.runtime import Runtime
 from gpuaas.agent.shim.folder import RankFolder, Status
 from gpuaas.agent.shim.handle import Shim, send_request
 from gpuaas.agent.shim.spool import Spool
+from gpuaas.agent.storage.watch import VolumeWatch
 from gpuaas.agent.waiting import first_of, in_thread
-from gpuaas.protocol.node import Assignment, Exited, Preparing, Started
+from gpuaas.protocol.node import Exited, Started
 
 logger = logging.getLogger(__name__)
 
@@ -27,31 +28,24 @@ RELEASE_RETRY_S = 2
 
 class Rank:
     def __init__(
-        self, record: RankRecord, folder: RankFolder, journal: Journal, runtime: Runtime, keeper: Keeper
+        self, record: RankRecord, folder: RankFolder, journal: Journal, runtime: Runtime, keeper: Keeper, launch: Launch
     ) -> None:
         self.record = record
         self.folder = folder
         self.keeper = keeper
+        self.launch = launch
+        self.volumes = VolumeWatch(record.rank_id, folder, runtime.storage, journal)
         self.relay = Relay(record, Spool(folder.output), journal)
         self.ended = asyncio.Event()  # its processes are gone
         self.finished = asyncio.Event()  # and `Exited` is in the journal
         self._journal = journal
         self._runtime = runtime
-        self._assignment: Assignment | None = None
-        self._predecessors: Sequence[asyncio.Event] = ()
-        self._assigned = asyncio.Event()
         self._stopping = asyncio.Event()
         self._kill_at_ms: int | None = None
 
     @property
     def running(self) -> bool:
         return self.record.started and not self.ended.is_set()
-
-    def assign(self, assignment: Assignment, *, after: Sequence[asyncio.Event]) -> None:
-        """The journal keeps no environment, so a rank that a restart caught unstarted waits for this again."""
-        if not self._assigned.is_set():
-            self._assignment, self._predecessors = assignment, after
-            self._assigned.set()
 
     def stop(self, grace_ms: int, detail: str = "") -> None:
         """A later request can only bring the deadline closer."""
@@ -70,7 +64,7 @@ class Rank:
         shim = Shim.find(self.folder)
         if shim is None and self.folder.status() is None and not self.record.started:
             try:
-                shim = await self._launch()
+                shim = await self.launch.run(self.folder, self.keeper, self.volumes, self._stopping)
             except AgentError as error:
                 failure = str(error)
             except Exception as error:
@@ -78,6 +72,7 @@ class Rank:
                 failure = f"The node could not start the workload: {error}"
         if shim or self.folder.status():
             await self.keeper.save_during(self._run(shim), lambda: self._kill_at_ms)
+            await self.volumes.measure_all()
             failure = self._explain_lost_shim()
         self.ended.set()
         await self._release()
@@ -85,30 +80,9 @@ class Rank:
         shutil.rmtree(self.folder.path, ignore_errors=True)
         self.finished.set()
 
-    async def _launch(self) -> Shim | None:
-        if not self._stopping.is_set():
-            await first_of(self._fetch(), self._stopping.wait())
-        if self._stopping.is_set() or self._assignment is None:
-            return None
-        plan = await in_thread(self._runtime.prepare, self._assignment, self.folder)
-        if self._assignment.checkpointing and not self._stopping.is_set():
-            await first_of(self.keeper.restore(self._assignment.checkpointing), self._stopping.wait())
-        if self._stopping.is_set():
-            return None
-        self.keeper.note_launch()
-        return Shim.spawn(self.folder, plan)
-
-    async def _fetch(self) -> None:
-        await self._assigned.wait()
-        assert self._assignment is not None
-        await self._runtime.fetch(
-            self._assignment, lambda detail: self._journal.report(Preparing(rank_id=self.record.rank_id, detail=detail))
-        )
-        for finished in self._predecessors:
-            await finished.wait()
-
     async def _run(self, shim: Shim | None) -> None:
-        await first_of(self._follow_to_end(shim), self._stop_after_a_look())
+        watching = self.volumes.keep_watch(lambda detail: self.stop(0, detail))
+        await first_of(self._follow_to_end(shim), self._stop_after_a_look(), watching)
         self.ended.set()
         self._report_start()
         while self.record.started and self.relay.forward():  # noqa: ASYNC110 (gives way; waits for nothing)

@@ -7,6 +7,7 @@ from typing import Protocol
 from gpuaas.agent.checkpoints.folder import FOLDER_NAME, FOLDER_VARIABLE
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
+from gpuaas.agent.storage.base import Storage
 from gpuaas.protocol.node import Assignment
 
 # The shell waits in the background, since it runs a trap only between commands. 127: the image has no `sleep`.
@@ -40,6 +41,9 @@ class Runtime(Protocol):
     They raise `AgentError` with a sentence that the workload's owner can read.
     """
 
+    @property
+    def storage(self) -> Storage: ...
+
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
         """The slow part of a start, which a stop cancels."""
 
@@ -49,6 +53,9 @@ class Runtime(Protocol):
     def workspace(self, workload_id: str) -> Path:
         """Where the agent finds the workload's files, from `prepare` until `release`."""
 
+    def user(self, rank_id: str) -> tuple[int, int]:
+        """The ids of the user and the group that a prepared rank will run as."""
+
     def resume(self, rank_id: str) -> ShimPlan | None:
         """A shim to take over from one that died, if the runtime allows that."""
 
@@ -56,11 +63,12 @@ class Runtime(Protocol):
         """The processor time of each so far, shells included. One that cannot be read is left out."""
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
-        """On return nothing of the rank is left but its workspace."""
+        """On return nothing of the rank is left but its workspace and its volumes."""
 
     def erase(self, workload_id: str) -> None: ...
 
-    def erase_all(self) -> None: ...
+    def erase_all(self) -> None:
+        """With the node-local volumes. Shared ones are not this node's."""
 
     def tidy(self) -> None:
         """Called about once a minute."""

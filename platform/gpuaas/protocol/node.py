@@ -18,6 +18,8 @@ JOIN_PATH = "/agent/v1/join"
 SOCKET_PATH = "/agent/v1/socket"
 INSTALLER_PATH = "/agent/v1/install.py"
 WHEEL_PATH = "/agent/v1/agent.whl"
+RANK_UPLOAD_PATH = "/agent/v1/ranks/{rank_id}/upload"
+RANKS_PORT = 14_789  # UDP, between nodes. It is not VXLAN's usual port, which other software on a node may hold
 
 MAX_MESSAGE_BYTES = 1 << 20  # from an agent; `Desired` may be larger
 MAX_OUTPUT_BYTES = 64 << 10

@@ -1,9 +1,13 @@
-"""The server's routes for one rank's checkpoints. Every call blocks."""
+"""The server's routes for one rank's checkpoints and its upload. Every call blocks."""
 
+import hashlib
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
+from typing import IO
 from urllib.error import HTTPError
 from urllib.request import Request
 
@@ -21,6 +25,7 @@ from gpuaas.protocol.checkpoints import (
     Restorable,
     sha256,
 )
+from gpuaas.protocol.node import RANK_UPLOAD_PATH
 
 PAUSES_S = (0.25, 1, 2, 4, 8)  # between tries: enough to sit out a restart of the server
 _TIMEOUT_S = 60
@@ -60,10 +65,21 @@ class Remote:
             raise Damaged("It does not match its checksum.")
         return data
 
+    def fetch_upload(self, file: IO[bytes], expected_sha256: str) -> None:
+        digest = hashlib.sha256()
+        file.seek(0)
+        with self._opened(Request(self.server + RANK_UPLOAD_PATH.format(rank_id=self.rank_id))) as response:
+            while data := response.read(1 << 20):
+                digest.update(data)
+                file.write(data)
+            if response.length:
+                raise ConnectionError("its reply was cut short")
+        if digest.hexdigest() != expected_sha256:
+            raise Damaged("It does not match its checksum.")
+
     def _call(self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> bytes:
         url = self.server + RANK_PATH.format(rank_id=self.rank_id) + path
         request = Request(url, body, {"Content-Type": "application/octet-stream", **(headers or {})}, method=method)
-        request.add_unredirected_header("Authorization", f"Bearer {self.credential}")
         for pause_s in PAUSES_S:
             try:
                 return self._call_once(request)
@@ -72,12 +88,18 @@ class Remote:
         return self._call_once(request)
 
     def _call_once(self, request: Request) -> bytes:
+        with self._opened(request) as response:
+            data = response.read(PART_BYTES + 1)
+            if len(data) <= PART_BYTES and response.length:
+                raise ConnectionError("its reply was cut short")
+            return data
+
+    @contextmanager
+    def _opened(self, request: Request) -> Iterator[HTTPResponse]:
+        request.add_unredirected_header("Authorization", f"Bearer {self.credential}")
         try:
             with opener_for(self.server).open(request, timeout=_TIMEOUT_S) as response:
-                data: bytes = response.read(PART_BYTES + 1)
-                if len(data) <= PART_BYTES and response.length:
-                    raise ConnectionError("its reply was cut short")
-                return data
+                yield response
         except HTTPError as error:
             raise _refusal(error) from None
         except (OSError, HTTPException) as error:

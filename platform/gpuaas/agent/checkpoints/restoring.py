@@ -25,7 +25,7 @@ RETRY_S = 2
 
 async def to_restore(root: Path, terms: Checkpointing, origin: Origin | None, remote: Remote) -> list[Manifest] | None:
     """Newest first, and empty if the rank starts from nothing. None if the folder on this node is the best there is."""
-    saved = await _patiently(remote.restorable) if terms.run_number > 1 else []
+    saved = await patiently(remote.restorable) if terms.run_number > 1 else []
     if origin is None or origin.rank_index != terms.rank_index or not _is_folder(root):
         return saved
     return None if not saved or (origin.whole and origin.run_number >= saved[0].run_number) else saved
@@ -63,18 +63,18 @@ async def _download(root: Path, manifest: Manifest, remote: Remote) -> None:
         unpack(parts(), root)
 
     try:
-        await _patiently(attempt)
+        await patiently(attempt)
     finally:
         cancelled.set()
 
 
-async def _patiently(call: Callable[[], T]) -> T:
+async def patiently(call: Callable[[], T]) -> T:
     """The server's deadline for a start ends the wait."""
     while True:
         try:
             return await in_thread(call)
         except Unavailable as error:
-            logger.warning("A checkpoint is not restored yet. %s", error)
+            logger.warning("A start is waiting for its files. %s", error)
             await asyncio.sleep(RETRY_S)
 
 

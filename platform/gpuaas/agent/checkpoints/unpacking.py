@@ -1,47 +1,62 @@
-"""Turns the parts of a tar archive into a folder. It trusts nothing in the archive, which another node made."""
+"""Turns the parts of a tar archive into a folder. It trusts nothing in the archive, which was made elsewhere."""
 
 import errno
 import io
 import os
 import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from gpuaas.agent.checkpoints.folder import MAX_DEPTH, MAX_ENTRIES, opened_folder
 from gpuaas.agent.errors import AgentError
 
+Members = Iterable[tarfile.TarInfo]
+
 _BAD_NAME = {errno.EEXIST, errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG}  # any other failure is the node's own
+_BUFFER_BYTES = 1 << 16
+_HEADER_BYTES = 3 * _BUFFER_BYTES  # tarfile would read an extended header of any length into memory
 
 
 class Damaged(AgentError):
-    """Trying this checkpoint again is of no use."""
+    """Trying this archive again is of no use."""
 
 
 class _Joined(io.RawIOBase):
     def __init__(self, parts: Iterator[bytes]) -> None:
+        self.allowed_bytes = _HEADER_BYTES
         self._parts = parts
         self._part = io.BytesIO()
 
     def readinto(self, buffer: Any) -> int:
         while not (count := self._part.readinto(buffer)) and (part := next(self._parts, None)) is not None:
             self._part = io.BytesIO(part)
+        self.allowed_bytes -= count
+        if self.allowed_bytes < 0:
+            raise Damaged("It has an overlong header.")
         return count
 
 
-def unpack(parts: Iterator[bytes], root: Path) -> None:
-    """Into an empty folder. It writes no more bytes than the parts hold."""
-    folders = []
+def _as_checkpoint(members: Members) -> Members:
+    for count, member in enumerate(members):
+        if count >= MAX_ENTRIES or member.name.count("/") >= MAX_DEPTH:
+            raise Damaged("It has too many entries, or too many levels.")
+        yield member
+
+
+def unpack(parts: Iterator[bytes], root: Path, vet: Callable[[Members], Members] = _as_checkpoint) -> None:
+    """Into an empty folder. It writes no more bytes than the parts hold. `vet` gives the members to write."""
+    source, folders = _Joined(parts), []
     try:
         with (
             opened_folder(root) as root_fd,
-            tarfile.open(fileobj=_Joined(parts), mode="r|", bufsize=1 << 16, encoding="utf-8") as archive,
+            tarfile.open(fileobj=source, mode="r|", bufsize=_BUFFER_BYTES, encoding="utf-8") as archive,
         ):
-            for count, member in enumerate(archive):
+            for member in vet(_rationed(archive, source)):
                 *parents, name = path = member.name.split("/")
-                if count >= MAX_ENTRIES or len(path) > MAX_DEPTH or {"", ".", ".."} & set(path):
-                    raise Damaged("It has too many entries, or one that leads out of its folder.")
+                if {"", ".", ".."} & set(path):
+                    raise Damaged("It has an entry that leads out of its folder.")
                 with opened_folder(root_fd, parents) as parent_fd:
                     _create(archive, member, name, parent_fd)
                 if member.isdir():
@@ -49,10 +64,17 @@ def unpack(parts: Iterator[bytes], root: Path) -> None:
             for path, modified_s in folders:
                 with opened_folder(root_fd, path) as fd:
                     os.utime(fd, (modified_s, modified_s))
-    except (tarfile.TarError, OSError, ValueError, OverflowError) as error:
+    except (tarfile.TarError, OSError, ValueError, OverflowError, RecursionError) as error:
         if isinstance(error, OSError) and error.errno not in _BAD_NAME:
             raise
         raise Damaged("Its archive is malformed.") from None
+
+
+def _rationed(archive: tarfile.TarFile, source: _Joined) -> Members:
+    for member in archive:
+        source.allowed_bytes = member.size + _HEADER_BYTES
+        member.pax_headers = archive.pax_headers = {}  # the archive keeps every member
+        yield member
 
 
 def _create(archive: tarfile.TarFile, member: tarfile.TarInfo, name: str, parent_fd: int) -> None:

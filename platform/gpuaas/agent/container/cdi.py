@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gpuaas.agent.errors import AgentError
+
 KIND = "nvidia.com/gpu"
 SPEC_DIRS = (Path("/etc/cdi"), Path("/var/run/cdi"))  # the engines let the later one win
 GENERATE = "nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml"
@@ -42,3 +44,13 @@ def _parse_yaml(text: str) -> dict[str, list[str]]:
         if name := re.search(rf"(?:\A|^ {{{len(bullet[0])}}})name: *(\S+)", entry, re.MULTILINE):
             devices[name[1]] = re.findall(r"^[ -]*path: *(/dev/\S+)", entry, re.MULTILINE)
     return devices
+
+
+def own_and_foreign_files(gpu_uuids: list[str]) -> tuple[list[str], list[str]]:
+    """Those that the container must have, and those of the other GPUs, which it must not."""
+    devices = device_files()
+    if missing := [uuid for uuid in gpu_uuids if not uuid.startswith("GPU-") or not devices.get(uuid)]:
+        raise AgentError(f"The node's CDI spec does not list {missing[0]}. Its operator has to run: {GENERATE}")
+    own = {file for uuid in gpu_uuids for file in devices[uuid]}
+    every_gpu = {file for files in devices.values() for file in files if re.fullmatch(r"/dev/nvidia\d+", file)}
+    return sorted(own), sorted(every_gpu - own)

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gpuaas.agent.container import cdi, firewall
+from gpuaas.agent.container import cdi, firewall, overlay
+from gpuaas.agent.container.disks import Disk
 from gpuaas.agent.container.engine import Engine
-from gpuaas.agent.container.workspaces import Workspaces
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.findings import Finding
 from gpuaas.agent.options import Options
+from gpuaas.agent.programs import find_program
 from gpuaas.protocol.node import Gpu
 
 # Older versions lack CDI in their API, or drop the request without a word.
@@ -25,7 +26,7 @@ def check_containers(options: Options, gpus: list[Gpu]) -> list[Finding]:
     findings = _check_engine(Engine(options.engine))
     if gpus:
         findings.append(_check_cdi(gpus))
-    return [*findings, _check_firewall(options), _check_workspaces(options.state_dir)]
+    return [*findings, _check_firewall(options), _check_workspaces(options.state_dir), _check_overlay()]
 
 
 def _check_engine(engine: Engine) -> list[Finding]:
@@ -70,18 +71,25 @@ def _check_cdi(gpus: list[Gpu]) -> Finding:
 
 def _check_firewall(options: Options) -> Finding:
     try:
-        firewall.apply([], options.allow_network, dry_run=True)
+        firewall.apply([], [], options.allow_network, dry_run=True)
     except AgentError as error:
         return Finding("error", f"Tenants cannot be isolated. {error} Install the nftables package.")
     return Finding("ok", "nftables accepts the rules that isolate tenants.")
 
 
+def _check_overlay() -> Finding:
+    if missing := [name for name in overlay.PROGRAMS if not find_program(name)]:
+        advice = "Install the packages iproute2 and util-linux."
+        return Finding("warning", f"Jobs on several nodes will fail here without {', '.join(missing)}. {advice}")
+    return Finding("ok", "The programs that connect a job's nodes are installed.")
+
+
 def _check_workspaces(state_dir: Path) -> Finding:
     with tempfile.TemporaryDirectory(dir=state_dir, prefix="check-", ignore_cleanup_errors=True) as folder:
-        workspaces = Workspaces(Path(folder))
+        disk = Disk(Path(folder, "disk"))
         try:
-            workspaces.mount("check", 16)
-            workspaces.erase("check")
+            disk.mount(16)
+            disk.erase()
         except (AgentError, OSError) as error:
             advice = "Install e2fsprogs, run `modprobe loop`, and keep --state-dir on a local disk."
             return Finding("error", f"Scratch disks cannot be limited. {error} {advice}")

@@ -10,6 +10,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from gpuaas.agent.programs import run_program
+from gpuaas.protocol.node import RANKS_PORT, Gang
 
 BRIDGE_PREFIX = "gpuaas-"
 # Link-local holds most clouds' metadata service. Alibaba's and Azure's host services lie outside it.
@@ -24,10 +25,19 @@ _DNS = "meta l4proto { tcp, udp } th dport 53"
 _REFUSE = "reject with icmpx type admin-prohibited"
 
 
-def ruleset(bridges: Iterable[str], allowed: Iterable[IPv4Network], resolvers: Iterable[IPv4Address]) -> str:
+def ruleset(
+    bridges: Iterable[str], allowed: Iterable[IPv4Network], resolvers: Iterable[IPv4Address], gangs: Iterable[Gang] = ()
+) -> str:
     """Replaces the table in one step. The first rule that matches decides, so the order is the policy."""
     tenants = f'"{BRIDGE_PREFIX}*"'
     chains = {
+        # Before NAT, which would give a tenant's packet the address of a node, or hand a node's packet to a tenant.
+        "arriving": [
+            "type filter hook prerouting priority -300; policy accept",
+            f"iifname {tenants} udp dport {RANKS_PORT} drop",
+            f"udp dport {RANKS_PORT} fib daddr type {{ local, broadcast, multicast }} jump ranks",
+        ],
+        "ranks": [*map(_from_peers, gangs), "drop"],
         "input": [
             "type filter hook input priority -10; policy accept",
             f"iifname != {tenants} accept",
@@ -54,12 +64,21 @@ def ruleset(bridges: Iterable[str], allowed: Iterable[IPv4Network], resolvers: I
     return f"{_DELETE}table inet gpuaas {{\n{body}}}\n"
 
 
-def apply(bridges: Iterable[str], allowed: Iterable[IPv4Network], *, dry_run: bool = False) -> None:
-    run_program("nft", *(["--check"] if dry_run else []), "-f", "-", stdin=ruleset(bridges, allowed, _resolvers()))
+def apply(
+    bridges: Iterable[str], gangs: Iterable[Gang], allowed: Iterable[IPv4Network], *, dry_run: bool = False
+) -> None:
+    rules = ruleset(bridges, allowed, _resolvers(), gangs)
+    run_program("nft", *(["--check"] if dry_run else []), "-f", "-", stdin=rules)
 
 
 def remove() -> None:
     run_program("nft", "-f", "-", stdin=_DELETE)
+
+
+def _from_peers(gang: Gang) -> str:
+    """A VXLAN's number is the 24 bits that begin 96 bits into the UDP packet."""
+    nodes = ", ".join(sorted({str(address) for address in gang.node_addresses}))
+    return f"@th,96,24 {gang.network} ip saddr {{ {nodes} }} notrack accept"
 
 
 def _resolvers() -> list[IPv4Address]:

@@ -16,6 +16,7 @@ from docker.errors import NotFound
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.files import save_json
+from gpuaas.protocol.node import RegistryLogin
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +31,10 @@ _REFERENCE = re.compile(rf"(?:{_PART}:\d+/)?{_PART}(?:/{_PART})*(?::\w[\w.-]*)?(
 
 class Pulled(TypedDict):
     reference: str
-    image_id: str
+    image_id: str  # empty during a pull with a login, which the engine may finish after the agent has stopped waiting
     used_at_s: float
+    private: bool  # it came to the node with a login
+    tenants: list[str]  # those whom the registry has given it to
 
 
 class Images:
@@ -39,36 +42,50 @@ class Images:
         self._engine = engine
         self._path = path
         self._now_s = now_s
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._pulled: list[Pulled] = json.loads(path.read_text()) if path.exists() else []
+        for pulled in self._pulled:
+            pulled.setdefault("private", False)
+            pulled.setdefault("tenants", [])
 
-    def needs_pull(self, reference: str) -> bool:
+    def needs_pull(self, reference: str, tenant_id: str) -> bool:
         """A tag is pulled for each start, since its owner may have pushed a new version."""
         if not _REFERENCE.fullmatch(reference):
             raise AgentError(f"{reference[:200]!r} is not an image reference, such as pytorch/pytorch:latest.")
-        image_id = self._resolve(reference)
+        image_id = self._usable(reference, tenant_id)
         self._note_use({image_id})
         return image_id is None or ("@" not in reference and self._find(reference, image_id) is not None)
 
-    def pull(self, reference: str, cancelled: threading.Event) -> None:
-        """The copy on the node serves when the registry does not."""
+    def pull(self, reference: str, cancelled: threading.Event, tenant_id: str, login: RegistryLogin | None) -> None:
+        """The copy on the node serves when the registry does not, if the tenant may use it."""
         self.prune()
+        with self._engine.api() as api:
+            before = {image["Id"] for image in api.images()}
+        pending = login and (self._find(reference, "") or self._add(reference, "", private=True))
         try:
             with self._engine.api() as api:
-                for progress in api.pull(reference, stream=True, decode=True):
+                for progress in api.pull(reference, stream=True, decode=True, auth_config=login and login.model_dump()):
                     if cancelled.is_set():
                         return
                     if "error" in progress:
                         raise AgentError(progress["error"])
         except AgentError as error:
-            if self._resolve(reference) is None:
+            if self._usable(reference, tenant_id) is None:
                 raise AgentError(f"Could not pull {reference}: {error}") from error
             return
-        image_id = self._resolve(reference)
         with self._lock:
-            if image_id and not self._find(reference, image_id):
-                self._pulled.append(Pulled(reference=reference, image_id=image_id, used_at_s=self._now_s()))
+            self._drop(pending)
+            if image_id := self._resolve(reference):
+                private = self._is_private(image_id) or (login is not None and image_id not in before)
+                pulled = self._find(reference, image_id) or self._add(reference, image_id, private=private)
+                pulled["private"], pulled["tenants"] = private, sorted({*pulled["tenants"], tenant_id})
                 save_json(self._path, self._pulled)
+
+    def admit(self, reference: str, tenant_id: str) -> str:
+        """Gives the image's id: by the time of the start, the name could be that of another tenant's private image."""
+        if (image_id := self._usable(reference, tenant_id)) is None:
+            raise AgentError(f"The image {reference} was replaced or removed as the workload started. Start it again.")
+        return image_id
 
     def prune(self, *, everything: bool = False) -> None:
         if not self._pulled:
@@ -77,11 +94,23 @@ class Images:
             used = {container["ImageID"] for container in api.containers(all=True)}
             store = api.info()["DockerRootDir"]
         self._note_use(used)
+        self._settle_pending(everything=everything)
         with self._lock:
             for pulled in sorted(self._pulled, key=lambda pulled: pulled["used_at_s"]):
                 keep_s = KEEP_WHEN_SHORT_S if _is_short(store) else KEEP_UNUSED_S
-                if pulled["image_id"] not in used and (everything or self._now_s() - pulled["used_at_s"] > keep_s):
+                due = everything or self._now_s() - pulled["used_at_s"] > keep_s
+                if due and pulled["image_id"] not in {"", *used}:
                     self._remove(pulled)
+
+    def _settle_pending(self, *, everything: bool) -> None:
+        """Takes charge of what the engine has brought for a pull that was called off."""
+        with self._lock:
+            for pending in [pulled for pulled in self._pulled if not pulled["image_id"]]:
+                image_id = self._resolve(pending["reference"])
+                if image_id and not any(pulled["image_id"] == image_id for pulled in self._pulled):
+                    self._add(pending["reference"], image_id, private=True)
+                if everything or self._now_s() - pending["used_at_s"] > KEEP_UNUSED_S:
+                    self._drop(pending)
 
     def _remove(self, pulled: Pulled) -> None:
         """Takes away only the name that was pulled, so an image that the operator has also tagged stays."""
@@ -94,8 +123,30 @@ class Images:
         except AgentError as error:
             logger.warning("Could not remove the image %s: %s", pulled["reference"], error)
             return
-        self._pulled.remove(pulled)
-        save_json(self._path, self._pulled)
+        self._drop(pulled)
+
+    def _usable(self, reference: str, tenant_id: str) -> str | None:
+        """A private image is as good as absent for a tenant whom the registry has not given it to."""
+        image_id = self._resolve(reference)
+        with self._lock:
+            given = any(pulled["image_id"] == image_id and tenant_id in pulled["tenants"] for pulled in self._pulled)
+            return image_id if image_id and (given or not self._is_private(image_id)) else None
+
+    def _is_private(self, image_id: str) -> bool:
+        return any((p["image_id"] or self._resolve(p["reference"])) == image_id for p in self._pulled if p["private"])
+
+    def _add(self, reference: str, image_id: str, *, private: bool) -> Pulled:
+        pulled = Pulled(reference=reference, image_id=image_id, used_at_s=self._now_s(), private=private, tenants=[])
+        with self._lock:
+            self._pulled.append(pulled)
+            save_json(self._path, self._pulled)
+        return pulled
+
+    def _drop(self, pulled: Pulled | None) -> None:
+        with self._lock:
+            if pulled in self._pulled:
+                self._pulled.remove(pulled)
+                save_json(self._path, self._pulled)
 
     def _resolve(self, reference: str) -> str | None:
         return self._inspect(reference).get("Id")

@@ -9,10 +9,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from gpuaas.agent.container import labels
+from gpuaas.agent.container import gate, labels
 from gpuaas.agent.errors import AgentError
 
 Container = dict[str, Any]  # as the engine's inspect call describes it
+
+_INIT_FAILURE = re.compile(
+    rb"(?:\[FATAL tini \(\d+\)\] exec .* failed|ERROR \(catatonit:\d+\): failed to exec pid1): (.*)"
+)
 
 
 def verify_isolation(container: Container) -> bool:
@@ -32,6 +36,16 @@ def verify_isolation(container: Container) -> bool:
     if not firewalled:
         raise AgentError(f"The container's network is not behind the node's firewall. {advice}")
     return True
+
+
+def verify_command(container: Container, first_output: bytes) -> None:
+    """The engine starts its init, and only the first words of that, or of the gate, tell that a program did not run."""
+    command = [*container["Config"]["Entrypoint"], *(container["Config"]["Cmd"] or [])]
+    failure = _INIT_FAILURE.match(first_output)
+    if not failure and container["Config"]["Labels"].get(labels.GANG):
+        failure, command = gate.FAILURE.match(first_output), command[len(gate.COMMAND) :]
+    if failure:
+        raise AgentError(f"Could not run {command[0][:200]}: {failure[1].decode(errors='replace').strip()}.")
 
 
 def written_bytes(container: Container) -> int:

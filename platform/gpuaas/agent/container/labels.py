@@ -7,6 +7,7 @@ OWNER = "gpuaas.owner"  # stands for the agent's state folder
 TENANT = "gpuaas.tenant"
 WORKLOAD = "gpuaas.workload"
 NETWORK = "gpuaas.network"
+GANG = "gpuaas.gang"  # as JSON, on a rank that has peers
 DISK_MIB = "gpuaas.disk_mib"
 OWN_DEVICES = "gpuaas.own_devices"
 FOREIGN_DEVICES = "gpuaas.foreign_devices"

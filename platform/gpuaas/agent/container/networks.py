@@ -9,7 +9,8 @@ from ipaddress import IPv4Network
 
 from gpuaas.agent.container import firewall
 from gpuaas.agent.container.engine import Engine
-from gpuaas.agent.container.labels import NETWORK, OWNER, TENANT
+from gpuaas.agent.container.labels import GANG, NETWORK, OWNER, TENANT
+from gpuaas.protocol.node import Gang
 
 
 class Networks:
@@ -20,13 +21,13 @@ class Networks:
         self._lock = threading.Lock()
 
     @contextmanager
-    def joining(self, tenant_id: str) -> Iterator[str]:
+    def joining(self, tenant_id: str, gang: Gang | None) -> Iterator[str]:
         """Gives the name of the network, which is also its bridge's. It is not pruned while the block runs."""
         digest = hashlib.sha256(f"{self._owner}/{tenant_id}".encode()).digest()
         name = firewall.BRIDGE_PREFIX + base64.b32encode(digest[:5]).decode().lower()  # the kernel allows 15 letters
         with self._lock, self._engine.api() as api:
             existing = self._existing()
-            firewall.apply({*existing, name}, self._allowed)
+            firewall.apply({*existing, name}, [*self._gangs(), *filter(None, [gang])], self._allowed)
             if name not in existing:
                 api.create_network(
                     name,
@@ -49,12 +50,17 @@ class Networks:
     def restore_firewall(self) -> None:
         """Reloading the machine's own firewall may have flushed every table."""
         with self._lock:
-            firewall.apply(self._existing(), self._allowed)
+            firewall.apply(self._existing(), self._gangs(), self._allowed)
 
     def remove_firewall(self) -> None:
         with self._lock:
             if not self._existing():
                 firewall.remove()
+
+    def _gangs(self) -> list[Gang]:
+        with self._engine.api() as api:
+            containers = api.containers(all=True, filters={"label": GANG})
+        return [Gang.model_validate_json(text) for each in containers if (text := each["Labels"][GANG])]
 
     def _existing(self) -> dict[str, str]:
         """Each network's owner. Agents that share an engine share the firewall's table too."""

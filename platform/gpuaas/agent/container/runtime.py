@@ -1,6 +1,5 @@
 import asyncio
 import logging
-import re
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,20 +8,22 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from gpuaas.agent.container import cdi, cgroups, labels
+from gpuaas.agent.container import cdi, cgroups, gate, labels, overlay
+from gpuaas.agent.container.disks import Disk
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.images import Images
 from gpuaas.agent.container.networks import Networks
-from gpuaas.agent.container.settings import container_settings
+from gpuaas.agent.container.settings import bind_mount, container_settings
 from gpuaas.agent.container.shell import ExecShell
-from gpuaas.agent.container.workspaces import Workspaces
+from gpuaas.agent.container.storage import MountedStorage
+from gpuaas.agent.container.users import user_of
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.options import Options
 from gpuaas.agent.runtime import Shell
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
 from gpuaas.agent.waiting import in_thread
-from gpuaas.protocol.node import Assignment
+from gpuaas.protocol.node import Assignment, Gang
 
 logger = logging.getLogger(__name__)
 
@@ -34,42 +35,55 @@ class ContainerRuntime:
         self._engine = Engine(options.engine)
         self._images = Images(self._engine, options.state_dir / "images.json")
         self._networks = Networks(self._engine, self._owner, options.allow_network)
-        self._workspaces = Workspaces(options.state_dir / "workspaces")
+        self._workspaces = options.state_dir / "workspaces"
+        self.storage = MountedStorage(options.state_dir / "volumes", Path("/run/gpuaas", self._owner))
         self._has_quota = True  # until the engine refuses one
         self._cpu_counters: dict[str, Path] = {}  # by rank
 
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
-        if await in_thread(self._images.needs_pull, assignment.image):
-            announce(f"Pulling {assignment.image}")
+        if assignment.gang:
+            overlay.node_addresses(assignment.gang)  # so that it fails before a long pull
+        image, tenant_id = assignment.image, assignment.tenant_id
+        if await in_thread(self._images.needs_pull, image, tenant_id):
+            announce(f"Pulling {image}")
             cancelled = threading.Event()
             try:
-                await in_thread(self._images.pull, assignment.image, cancelled)
+                await in_thread(self._images.pull, image, cancelled, tenant_id, assignment.login)
             finally:
                 cancelled.set()
 
     def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
         gpu_uuids = [] if self._simulated else assignment.gpu_uuids
-        own_files, foreign_files = _device_files(gpu_uuids)
+        own_files, foreign_files = cdi.own_and_foreign_files(gpu_uuids)
+        image_id = self._images.admit(assignment.image, assignment.tenant_id)
         folder.path.mkdir(parents=True, exist_ok=True)  # tells `release` that there may be something to undo
         self._remove_container(assignment.rank_id)  # made before a crash, and never started
-        workspace = self._workspaces.mount(assignment.workload_id, assignment.disk_mib)
-        with self._networks.joining(assignment.tenant_id) as network:
+        self.storage.detach(assignment.rank_id)
+        workspace = self._disk(assignment.workload_id).mount(assignment.disk_mib)
+        mounts = [bind_mount(workspace, "/workspace"), *self.storage.attach(assignment)]
+        if gang := assignment.gang:
+            mounts += _files_for_peers(gang, folder)
+        with self._networks.joining(assignment.tenant_id, gang) as network:
             marks = {
                 labels.OWNER: self._owner,
                 labels.NETWORK: network,
+                labels.GANG: gang.model_dump_json() if gang else "",  # always set, or the image's own would show
                 labels.WORKLOAD: assignment.workload_id,
                 labels.DISK_MIB: str(assignment.disk_mib),
                 labels.OWN_DEVICES: " ".join(own_files),
                 labels.FOREIGN_DEVICES: " ".join(foreign_files),
             }
             settings = container_settings(
-                assignment, gpu_uuids=gpu_uuids, workspace=workspace, network=network, labels=marks
+                assignment, image_id=image_id, gpu_uuids=gpu_uuids, mounts=mounts, network=network, labels=marks
             )
             self._create_container(assignment.rank_id, settings)
         return self.resume(assignment.rank_id)
 
     def workspace(self, workload_id: str) -> Path:
-        return self._workspaces.files(workload_id)
+        return self._disk(workload_id).files
+
+    def user(self, rank_id: str) -> tuple[int, int]:
+        return user_of(self._engine, self._name(rank_id))
 
     def resume(self, rank_id: str) -> ShimPlan:
         """The container's labels hold all else that a shim needs."""
@@ -89,17 +103,22 @@ class ContainerRuntime:
             return
         self._remove_container(rank_id)
         self._cpu_counters.pop(rank_id, None)
-        self._workspaces.unmount(workload_id)
+        self.storage.detach(rank_id)
+        self._disk(workload_id).unmount()
         try:
+            if folder.gate.exists():
+                self._networks.restore_firewall()
             self._networks.prune()
         except AgentError as error:
-            logger.warning("Could not remove an unused network: %s", error)
+            logger.warning("Could not tidy the networks: %s", error)
 
     def erase(self, workload_id: str) -> None:
-        self._workspaces.erase(workload_id)
+        self._disk(workload_id).erase()
 
     def erase_all(self) -> None:
-        self._workspaces.erase_all()
+        for folder in self._workspaces.glob("workload-*"):
+            Disk(folder).erase()
+        self.storage.erase_local()
         self._images.prune(everything=True)
         self._networks.prune()
         self._networks.remove_firewall()
@@ -119,6 +138,9 @@ class ContainerRuntime:
 
     def _name(self, rank_id: str) -> str:
         return labels.container_name(self._owner, rank_id)
+
+    def _disk(self, workload_id: str) -> Disk:
+        return Disk(self._workspaces / f"workload-{workload_id}")
 
     def _pid(self, rank_id: str) -> int:
         with self._engine.api() as api:
@@ -147,11 +169,8 @@ def _close_unwanted(opening: "asyncio.Future[ExecShell]") -> None:
         opening.result().close()
 
 
-def _device_files(gpu_uuids: list[str]) -> tuple[list[str], list[str]]:
-    """Those that the container must have, and those of the other GPUs, which it must not."""
-    devices = cdi.device_files()
-    if missing := [uuid for uuid in gpu_uuids if not uuid.startswith("GPU-") or not devices.get(uuid)]:
-        raise AgentError(f"The node's CDI spec does not list {missing[0]}. Its operator has to run: {cdi.GENERATE}")
-    own = {file for uuid in gpu_uuids for file in devices[uuid]}
-    every_gpu = {file for files in devices.values() for file in files if re.fullmatch(r"/dev/nvidia\d+", file)}
-    return sorted(own), sorted(every_gpu - own)
+def _files_for_peers(gang: Gang, folder: RankFolder) -> list[dict[str, Any]]:
+    folder.hosts.write_text(overlay.hosts_file(gang))
+    folder.hosts.chmod(0o644)
+    gate.make(folder.gate)
+    return [bind_mount(folder.hosts, "/etc/hosts", read_only=True), bind_mount(folder.gate, gate.PATH, read_only=True)]

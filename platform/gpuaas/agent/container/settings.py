@@ -3,27 +3,47 @@
 from pathlib import Path
 from typing import Any
 
-from gpuaas.agent.container import cdi
+from gpuaas.agent.container import cdi, gate, overlay
 from gpuaas.agent.runtime import IDLE_COMMAND, checkpoint_variables
+from gpuaas.agent.storage.base import path_variables
 from gpuaas.protocol.node import Assignment
 
 MAX_PIDS = 16_384  # threads count too, and a data loader on a large node starts thousands
 _CPU_PERIOD_US = 100_000
 
 
+def bind_mount(source: Path, target: str, *, read_only: bool = False) -> dict[str, Any]:
+    return {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": read_only}
+
+
 def container_settings(
-    assignment: Assignment, *, gpu_uuids: list[str], workspace: Path, network: str, labels: dict[str, str]
+    assignment: Assignment,
+    *,
+    image_id: str,
+    gpu_uuids: list[str],
+    mounts: list[dict[str, Any]],
+    network: str,
+    labels: dict[str, str],
 ) -> dict[str, Any]:
     """The body of the Engine API's create request."""
-    command = assignment.command or IDLE_COMMAND
-    # NVIDIA's own runtime hands out whatever this variable names, and CUDA images set it to "all".
-    env = {**assignment.env, **checkpoint_variables(assignment, Path("/workspace")), "NVIDIA_VISIBLE_DEVICES": "void"}
+    gang = assignment.gang
+    command = [*(gate.COMMAND if gang else []), *(assignment.command or IDLE_COMMAND)]
+    env = {
+        "PYTHONUNBUFFERED": "1",
+        **overlay.variables(assignment),
+        **assignment.env,
+        **path_variables(assignment, lambda use: use.path),
+        **checkpoint_variables(assignment, Path("/workspace")),
+        # NVIDIA's own runtime hands out whatever this variable names, and CUDA images set it to "all".
+        "NVIDIA_VISIBLE_DEVICES": "void",
+    }
     devices = [f"{cdi.KIND}={uuid}" for uuid in gpu_uuids]
     return {
-        "Image": assignment.image,
+        "Image": image_id,
+        "Hostname": overlay.hostname(gang.rank_index) if gang else "",
         "Entrypoint": command[:1],
         "Cmd": command[1:],
-        "Env": [f"{name}={value}" for name, value in {"PYTHONUNBUFFERED": "1", **env}.items()],
+        "Env": [f"{name}={value}" for name, value in env.items()],
         "WorkingDir": "/workspace",
         "Labels": labels,
         "Healthcheck": {"Test": ["NONE"]},
@@ -37,7 +57,7 @@ def container_settings(
             "ShmSize": assignment.shm_mib << 20,
             "PidsLimit": MAX_PIDS,
             "StorageOpt": {"size": f"{assignment.disk_mib}m"},
-            "Mounts": [{"Type": "bind", "Source": str(workspace), "Target": "/workspace"}],
+            "Mounts": mounts,
             "NetworkMode": network,
             "IpcMode": "private",
             "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else [],

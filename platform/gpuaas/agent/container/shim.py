@@ -1,6 +1,5 @@
 """Starts one container and stays attached to it until it ends."""
 
-import re
 import signal
 import threading
 import time
@@ -9,17 +8,14 @@ from contextlib import suppress
 from docker.errors import NotFound
 
 from gpuaas.agent import clock
-from gpuaas.agent.container import labels
+from gpuaas.agent.container import gate, labels, overlay
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.frames import unframed
-from gpuaas.agent.container.inspection import Container, engine_ran_ms, verify_isolation, written_bytes
+from gpuaas.agent.container.inspection import Container, engine_ran_ms, verify_command, verify_isolation, written_bytes
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.shim.recorder import TICK_S, Recorder, in_background
+from gpuaas.protocol.node import Gang
 
-# The engine starts its init, and only the init's first words tell that the command could not be run.
-_INIT_FAILURE = re.compile(
-    rb"(?:\[FATAL tini \(\d+\)\] exec .* failed|ERROR \(catatonit:\d+\): failed to exec pid1): (.*)"
-)
 INIT_PATIENCE_S = 0.5
 RETRY_S = 1
 MEASURING_SHARE = 0.02  # of the time; measuring walks every file that the container has written
@@ -52,16 +48,18 @@ class ContainerShim:
 
     def _start(self) -> None:
         # Podman has built the container by now, so it is checked before any of its code runs. Docker has not.
-        verified = verify_isolation(self._inspect())
+        container = self._inspect()
+        verified = verify_isolation(container)
         with self._engine.api() as api:
             api.start(self._name)
-        moment = clock.now()
         if not verified:
             verify_isolation(self._inspect())
-        self._heard.wait(INIT_PATIENCE_S)
-        if failure := _INIT_FAILURE.match(self._first_output):
-            program = self._inspect()["Config"]["Entrypoint"][0]
-            raise AgentError(f"Could not run {program[:200]}: {failure[1].decode(errors='replace').strip()}.")
+        try:
+            self._meet_peers(container)
+            moment = clock.now()
+        finally:  # a container that could not run is also why no network could be put in it
+            self._heard.wait(INIT_PATIENCE_S)
+            verify_command(container, self._first_output)
         self._recorder.started(moment)
 
     def _note_unrecorded_start(self) -> None:
@@ -69,7 +67,13 @@ class ContainerShim:
         if not container["State"]["Running"]:
             raise AgentError("The node was interrupted while it started the container.")
         verify_isolation(container)
+        self._meet_peers(container)
         self._recorder.started(clock.now())
+
+    def _meet_peers(self, container: Container) -> None:
+        if gang := container["Config"]["Labels"].get(labels.GANG):
+            overlay.plug_in(Gang.model_validate_json(gang), self._inspect()["State"]["Pid"])
+            gate.open_for_good(self._recorder.folder.gate)
 
     def _inspect(self) -> Container:
         with self._engine.api() as api:

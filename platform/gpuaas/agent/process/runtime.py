@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from gpuaas.agent.process.ports import loopback_variables
 from gpuaas.agent.process.shell import PtyShell
+from gpuaas.agent.process.storage import FolderStorage
 from gpuaas.agent.process.table import cpu_s_by_value, holders_of
 from gpuaas.agent.runtime import IDLE_COMMAND, Shell, checkpoint_variables
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
+from gpuaas.agent.storage.base import path_variables
 from gpuaas.agent.trees import remove_tree
 from gpuaas.protocol.node import Assignment
 
@@ -20,6 +23,7 @@ _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 class ProcessRuntime:
     def __init__(self, state_dir: Path) -> None:
+        self.storage = FolderStorage(state_dir / "volumes")
         self._workspaces = state_dir / "workspaces"
 
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
@@ -33,7 +37,9 @@ class ProcessRuntime:
             "HOME": str(workspace),
             "LANG": "C.UTF-8",
             "PYTHONUNBUFFERED": "1",
+            **loopback_variables(assignment),
             **assignment.env,
+            **path_variables(assignment, self.storage.attach),
             **checkpoint_variables(assignment, workspace),
             "PATH": f"{Path(sys.executable).parent}:{assignment.env.get('PATH', _SYSTEM_PATH)}",
             "CUDA_VISIBLE_DEVICES": devices,
@@ -45,6 +51,9 @@ class ProcessRuntime:
 
     def workspace(self, workload_id: str) -> Path:
         return self._workspaces / f"workload-{workload_id}"
+
+    def user(self, rank_id: str) -> tuple[int, int]:
+        return os.geteuid(), os.getegid()
 
     def resume(self, rank_id: str) -> None:
         """Only a parent can learn how a process ends."""
@@ -67,6 +76,7 @@ class ProcessRuntime:
 
     def erase_all(self) -> None:
         remove_tree(self._workspaces)
+        self.storage.erase_local()
 
     def tidy(self) -> None:
         """Nothing builds up here."""

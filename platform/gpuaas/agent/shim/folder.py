@@ -23,8 +23,11 @@ class RankFolder:
         self.news = path / "news"  # a FIFO: a byte for each change, and end of file once the shim is gone
         self.requests = path / "requests"  # a FIFO of JSON lines for the shim
         self.shim_log = path / "shim.log"
-        self.checkpointing = path / "checkpointing.json"  # this and the next are the agent's notes for its successor
+        self.checkpointing = path / "checkpointing.json"  # this and the next two: the agent's notes for its successor
         self.before_stop = path / "before-stop.json"
+        self.volumes = path / "volumes.json"
+        self.hosts = path / "hosts"  # this and the next are mounted in the container of a rank that has peers
+        self.gate = path / "gate"
 
     def status(self) -> Status | None:
         """None until a shim claims the rank, which it does before starting anything."""

@@ -33,17 +33,17 @@ class Recorder:
     def __init__(self) -> None:
         path, news_fd, requests_fd = sys.argv[1:]
         self.plan: dict[str, Any] = json.load(sys.stdin)
-        self._folder = RankFolder(Path(path))
+        self.folder = RankFolder(Path(path))
         self._news_fd, self._requests_fd = int(news_fd), int(requests_fd)
         os.set_inheritable(self._news_fd, False)
         os.set_inheritable(self._requests_fd, False)
-        self._spool = Spool(self._folder.output)
+        self._spool = Spool(self.folder.output)
         self._lock = threading.Lock()
         self._stopping = False
-        earlier = self._folder.status()
+        earlier = self.folder.status()
         self.resumed = earlier is not None
         self.status = earlier or Status()
-        self._folder.save(self.status)
+        self.folder.save(self.status)
 
     def started(self, moment: clock.Moment) -> None:
         self._save(started=moment)
@@ -61,11 +61,11 @@ class Recorder:
         with self._lock, suppress(OSError):
             if not self.status.ended:
                 self.status = self.status._replace(ran_ms=self.elapsed_ms())
-                self._folder.save(self.status, durable=False)
+                self.folder.save(self.status, durable=False)
 
     def abandoned(self) -> bool:
         """Somebody deleted the state folder, so no agent can ever stop the rank."""
-        return not self._folder.path.exists()
+        return not self.folder.path.exists()
 
     def ended(self, exit_code: int | None, ran_ms: int, detail: str = "") -> None:
         self._save(ended=True, exit_code=exit_code, ran_ms=ran_ms, detail=detail)
@@ -91,7 +91,7 @@ class Recorder:
             self.status = self.status._replace(**changes)
             while True:
                 try:
-                    self._folder.save(self.status)
+                    self.folder.save(self.status)
                     break
                 except OSError:
                     if self.abandoned():
