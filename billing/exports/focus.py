@@ -66,7 +66,8 @@ def _use(wanted: Export, tenant: Tenant) -> Iterator[tuple[str, Row]]:
         if charge["meter"] == Meter.COMMITMENT:
             continue
         if charge["micros"] or charge["units"] * charge["elapsed_ms"] != charge["covered_ms"]:
-            yield charge["invoice_month"], focus_rows.on_demand(charge)
+            row_of = focus_rows.storage if charge["meter"] == Meter.STORAGE else focus_rows.on_demand
+            yield charge["invoice_month"], row_of(charge)
         if charge["covered_ms"]:
             yield from ((charge["invoice_month"], focus_rows.covered(charge, *each)) for each in fees.cover(charge))
     if selection.of_use(wanted) == selection.of_use(period):

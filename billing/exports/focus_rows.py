@@ -30,6 +30,17 @@ def on_demand(charge: Row) -> Row:
     }
 
 
+def storage(charge: Row) -> Row:
+    return {
+        **on_demand(charge),
+        "ChargeDescription": f"{charge['sku']}, storage",
+        "ResourceType": "Volume",
+        "ServiceCategory": "Storage",
+        "ServiceSubcategory": "File Storage",
+        "ServiceName": "GPU cloud volumes",
+    }
+
+
 def covered(charge: Row, unit_ms: int, share: Share) -> Row:
     return {
         **_consumed(charge, unit_ms),

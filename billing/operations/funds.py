@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from django.db.models import F, Sum
+
+from billing.models import Meter, UsageRecord
 from billing.operations.notices import News, tell
 from billing.queries.balances import balances, is_funded, spending_tenants
 from gpuaas.common import clock, outbox
@@ -15,9 +18,10 @@ _WARNINGS = {"an hour": timedelta(hours=1), "a day": timedelta(days=1)}
 
 def watch_funds() -> None:
     found = balances(spending_tenants())
-    for tenant_id, balance in found.items():
-        if not is_funded(balance):
-            outbox.record(FUNDS_RAN_OUT, tenant_id)
+    unfunded = [tenant_id for tenant_id, balance in found.items() if not is_funded(balance)]
+    for tenant_id in unfunded:
+        outbox.record(FUNDS_RAN_OUT, tenant_id)
+    tell(_storage_reminders(unfunded))
     tell(news for tenant_id, balance in found.items() for news in _warning(tenant_id, balance))
 
 
@@ -27,6 +31,18 @@ def tell_of_stop(tenant_id: str) -> None:
         "Files on a rented node are kept only until the time that the workload's page gives."
     )
     tell([News(tenant_id, "no_funds", f"{clock.now():%Y-%m-%dT%H}", "funds ran out", text)])
+
+
+def _storage_reminders(unfunded: list[str]) -> Iterator[News]:
+    """Once a week. Nothing ends storage for lack of funds, so the debt grows until a person acts."""
+    stored = UsageRecord.objects.filter(tenant__in=unfunded, meter=Meter.STORAGE, ended_at=None)
+    hourly = stored.values_list("tenant").annotate(micros=Sum(F("price_micros_per_hour") * F("units")))
+    for tenant_id, micros in hourly.filter(micros__gt=0):
+        text = (
+            f"Funds have run out. Your volumes are kept, and still cost {format_money(24 * micros)} a day. "
+            "Add funds, or delete those that you no longer need."
+        )
+        yield News(tenant_id, "no_funds", f"volumes:{clock.now():%G-W%V}", "volumes are still being billed", text)
 
 
 def _warning(tenant_id: str, balance: Balance) -> Iterator[News]:

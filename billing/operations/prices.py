@@ -48,7 +48,7 @@ def give_discount(tenant: Tenant, draft: wire.DiscountDraft, *, actor: Actor) ->
     if draft.ends_at and draft.ends_at <= starts_at:
         raise Invalid({"ends_at": "Must be after its start."})
     if draft.sku and not queries.prices().filter(sku=draft.sku).exists():
-        raise Invalid({"sku": f"No offer '{draft.sku}' has a price."})
+        raise Invalid({"sku": f"No offer or volume type '{draft.sku}' has a price."})
     discount = Discount.objects.create(tenant=tenant, **{**draft.model_dump(exclude_none=True), "starts_at": starts_at})
     audit.record(actor, "discount.give", discount.pk, tenant=tenant, **draft.model_dump(mode="json", exclude_none=True))
     return discount

@@ -18,6 +18,10 @@ from gpuaas.protocol.parties import Party
 
 SIMULATED = "Simulated. A demo made this document: nothing was supplied, and nothing is owed."
 _METERING = "Use is metered to the millisecond, in UTC. Each amount is worked out from the exact time, then rounded."
+_BASES: dict[str, str] = {
+    Meter.COMMITMENT: "Billed whether used or not",
+    Meter.STORAGE: "In GiB-hours of the volumes' size, whether filled or not",
+}
 _BUYER = {DocumentKind.INVOICE: "Bill to", DocumentKind.CREDIT_NOTE: "Credit to", DocumentKind.RECEIPT: "Received from"}
 
 
@@ -99,7 +103,7 @@ def _line(line: Line, currency: str) -> dict[str, Any]:
 
 
 def _details(use: LineUse, currency: str) -> list[str]:
-    details = ["Billed whether used or not"] if use.meter == Meter.COMMITMENT else []
+    details = [_BASES[use.meter]] if use.meter in _BASES else []
     if use.list_price_micros_per_hour != use.price_micros_per_hour:
         details.append(f"List price {money(use.list_price_micros_per_hour, currency)}")
     if use.covered_ms:

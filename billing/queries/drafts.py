@@ -138,6 +138,8 @@ def _usage_lines(customer: Customer, month: str) -> list[wire.Line]:
 def _describe(use: wire.LineUse) -> str:
     if use.meter == Meter.COMMITMENT:
         what = f"{use.sku}, commitment"
+    elif use.meter == Meter.STORAGE:
+        what = f"{use.sku}, storage"
     else:
         what = f"{use.sku}, {'preemptible' if use.preemptible else 'on demand'}"
     return f"{what} (late, for {months.in_words(use.late_from)})" if use.late_from else what

@@ -12,6 +12,7 @@ from gpuaas.scheduler.scaling import model as pure
 from provisioning.checkpoints.queries import nodes_failing_to_save
 from provisioning.clouds import queries
 from provisioning.clouds.models import Listing, Rental, RentalState, Scaling
+from provisioning.storage.queries import volumes_on
 from provisioning.workloads.models import Workload
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
@@ -43,6 +44,7 @@ def read_market(scaling: Scaling, waiting_tenants: Collection[str]) -> View:
     ]
     node_ids = [each.node_id for each in rentals.values() if each.node_id]
     kept = queries.kept_files(node_ids).keys() | nodes_failing_to_save(node_ids)
+    kept |= set(volumes_on(node_ids).values_list("node", flat=True))
     live = [_as_pure(each, kept) for each in rentals.values() if each.state != RentalState.TERMINATING]
     hourly = sum(each.micros_per_hour for each in rentals.values())
     # The month's cap must carry every node for another hour.

@@ -9,6 +9,7 @@ from gpuaas.protocol.workloads import State
 from gpuaas.scheduler.model import WHOLE
 from provisioning.fleet import link
 from provisioning.fleet.models import Device
+from provisioning.storage.operations.placing import place_volumes
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 from provisioning.workloads.operations import states
 from tenants.models import Tenant
@@ -17,9 +18,9 @@ Places = Mapping[str, Sequence[str]]  # by workload id: its nodes, by rank
 
 
 def start(workloads: list[Workload], places: Places, tenants: Mapping[str, Tenant]) -> list[Workload]:
-    """Returns those that it started: all whose every rank finds its devices free."""
+    """Returns those that it started: all whose every rank finds its devices free, and its storage."""
     picked = _pick_devices(workloads, places)
-    started = [each for each in workloads if each.pk in picked]
+    started = place_volumes([each for each in workloads if each.pk in picked], places)
     if not started:
         return []
     runs, ranks, bookings, workspaces = [], [], [], []

@@ -18,6 +18,8 @@ from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import nodes
 from provisioning.scheduling import capacity, counts, quotas
 from provisioning.scheduling.models import Agenda, Standing
+from provisioning.storage.needs import pinned_ids
+from provisioning.storage.siting import Siting
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 
 BULKY = ("env", "command", "labels")
@@ -26,7 +28,7 @@ PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 @dataclass(frozen=True)
 class Scene:
-    """A snapshot, with the rows that it was made from. `waiting` and `runs` are by workload id."""
+    """A snapshot, with the rows that it was made from. `waiting`, `runs` and `ties` are by workload id."""
 
     pool_id: str
     policy: Policy
@@ -36,6 +38,7 @@ class Scene:
     waiting: dict[str, Workload]
     runs: dict[str, Run]
     standings: dict[str, Standing]
+    ties: dict[str, str]  # how its storage narrows the choice of nodes, in words
 
     @property
     def now_s(self) -> float:
@@ -48,10 +51,10 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
     runs, running = _runs(pool.pk)
     fleet = _fleet(pool.pk)
     waiting = {each.pk: each for each in (*queue_of(pool.pk), *drafts) if each.pk not in runs}
-    homes = _homes(pool.pk)
-    requests = [request_of(each, homes[each.pk]) for each in waiting.values()]
     known = {node.id for node in fleet}
     running = [replace(run, nodes=tuple(each for each in run.nodes if each in known)) for run in running]
+    homes, siting = _homes(pool.pk), Siting(fleet, running)
+    requests = siting.tie((request_of(each, homes[each.pk]) for each in waiting.values()), waiting)
 
     agenda = Agenda.objects.filter(pool=pool).first() or Agenda(pool=pool)
     standings = {each.tenant_id: each for each in Standing.objects.filter(pool=pool)}
@@ -66,7 +69,7 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
         recent_milli={tenant_id: each.recent_milli for tenant_id, each in standings.items()},
         counts=counts.load(pool.pk, keys_for(everything)),
     )
-    return Scene(pool.pk, pool.policy, clock.now(), snapshot, agenda, waiting, runs, standings)
+    return Scene(pool.pk, pool.policy, clock.now(), snapshot, agenda, waiting, runs, standings, siting.reasons)
 
 
 def queue_of(pool_id: str) -> QuerySet[Workload]:
@@ -104,13 +107,21 @@ def _runs(pool_id: str) -> tuple[dict[str, Run], list[pure.Run]]:
     places = defaultdict(list)
     for run_id, node_id in Rank.objects.filter(run__in=[run.pk for run in rows]).values_list("run", "node"):
         places[run_id].append(node_id)
-    return {run.workload_id: run for run in rows}, [_run_of(run, tuple(places[run.pk])) for run in rows]
+    tied = pinned_ids([run.workload for run in rows])
+    running = [_run_of(run, tuple(places[run.pk]), is_tied=run.workload_id in tied) for run in rows]
+    return {run.workload_id: run for run in rows}, running
 
 
-def _run_of(run: Run, nodes: tuple[str, ...]) -> pure.Run:
-    """Its request is as it would be after an eviction, when a job goes wherever there is room."""
+def _run_of(run: Run, nodes: tuple[str, ...], *, is_tied: bool) -> pure.Run:
+    """Its request is as it would be after an eviction, when a job goes wherever its storage lets it."""
     homes = () if run.workload.kind == "job" else nodes
-    return pure.Run(request_of(run.workload, homes), nodes, run.created_at.timestamp(), run.stop_by is not None)
+    request = request_of(run.workload, homes)
+    return pure.Run(
+        replace(request, pinned=nodes) if is_tied else request,
+        nodes,
+        run.created_at.timestamp(),
+        run.stop_by is not None,
+    )
 
 
 def _fleet(pool_id: str) -> list[pure.Node]:

@@ -29,6 +29,8 @@ def news(scene: Scene, waits: Mapping[str, Wait], renting: Mapping[str, Progress
         stored = stored_form(wait)
         if found := renting.get(each):
             stored |= {"renting": found.text, "rental": found.rental_id, "step": found.step}
+        if tie := scene.ties.get(each):
+            stored["storage"] = tie
         if stored != scene.waiting[each].wait:
             changed[each]["wait"] = stored
     return changed

@@ -8,11 +8,10 @@ from gpuaas.common import clock
 from gpuaas.common.errors import Invalid
 from gpuaas.protocol.sources import overlap
 from provisioning.clouds.queries import listings_that_could_hold, rentals
-from provisioning.fleet.queries import nodes
+from provisioning.fleet.queries import nodes, nodes_open_to
 from provisioning.scheduling.capacity import copies_that_fit, empty_nodes
-from provisioning.storage.models import MIB_PER_GIB
 from provisioning.storage.needs import Holdings, Needs, Pin, names_storage
-from provisioning.storage.queries import booked_mib
+from provisioning.storage.queries import free_mib
 from provisioning.workloads.models import Workload, Workspace
 
 # A listing does not say how much room its nodes have for volumes. One that joined with too little stands for this long.
@@ -55,9 +54,8 @@ def could_rent_a_home(workload: Workload, needs: Needs) -> bool:
     lately = rentals().filter(pool=workload.pool_id, spot=False, joined_at__gt=clock.now() - _REMEMBERED)
     if lately.filter(gpu_type=workload.gpu_type_id, node__volume_mib__lt=needs.room_mib).exists():
         return False
-    return any(
-        each.account.pool_id == workload.pool_id for each in listings_that_could_hold(workload.shape, spot=False)
-    )
+    listings = listings_that_could_hold(workload.shape, spot=False)
+    return any(each.account.pool_id == workload.pool_id for each in listings)
 
 
 def _check_paths(workload: Workload) -> None:
@@ -86,24 +84,17 @@ def _check_home(workload: Workload, needs: Needs, pin: Pin) -> None:
     if not any(copies_that_fit(each, workload.shape) for each in empty_nodes(nodes().filter(pk=node.pk))):
         size = f"{workload.gpus} × {workload.offer.name}"
         raise Invalid({pin.field: f"{where}, which cannot hold {size}. Ask for fewer GPUs, or another offer."})
-    if not needs.suit(node, node.volume_mib - booked_mib([node.pk])[node.pk]):
-        raise Invalid({"volumes": f"{where}, which cannot take {_homeless(needs)} as well."})
+    if not needs.suit(node, free_mib([node.pk])[node.pk]):
+        raise Invalid({"volumes": f"{where}, which cannot take {needs.homeless_in_words} as well."})
 
 
 def _check_room(workload: Workload, needs: Needs) -> None:
-    rows = nodes().filter(pool=workload.pool_id)
-    sizes = dict(rows.values_list("pk", "volume_mib"))
-    booked = booked_mib(sizes.keys())
-    for node in empty_nodes(rows.filter(pk__in=sizes)):
-        is_able = node.dedicated_to in (None, workload.tenant_id) and copies_that_fit(node, workload.shape)
-        if is_able and needs.suit(node, sizes[node.id] - booked[node.id]):
-            return
-    if not could_rent_a_home(workload, needs):
-        kind = "node" if needs.may_be_rented else "owned node"
-        message = f"No {kind} that could run this has room for {_homeless(needs)}. Use a smaller or a shared volume."
-        raise Invalid({"volumes": message}, code="no_room_for_volume")
-
-
-def _homeless(needs: Needs) -> str:
-    names = " and ".join(f"'{each.name}'" for each in needs.homeless)
-    return f"the {needs.room_mib // MIB_PER_GIB} GiB of {names}"
+    fleet = empty_nodes(nodes_open_to(workload.tenant).filter(pool=workload.pool_id, spot=False))
+    able = [node for node in fleet if copies_that_fit(node, workload.shape)]
+    room_mib = free_mib([node.id for node in able])
+    # The autoscaler rents for want of GPUs, so never beside an idle node that lacks only room for volumes.
+    if any(needs.suit(node, room_mib[node.id]) for node in able) or (not able and could_rent_a_home(workload, needs)):
+        return
+    lack = f"No {'node' if needs.may_be_rented else 'owned node'} that could run this has room"
+    message = f"{lack} for {needs.homeless_in_words}. Use a smaller or a shared volume."
+    raise Invalid({"volumes": message}, code="no_room_for_volume")

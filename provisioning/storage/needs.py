@@ -1,13 +1,13 @@
 """What a workload's volumes and mounts ask of its node."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from gpuaas.common.errors import Invalid
 from gpuaas.scheduler import model as pure
 from provisioning.fleet.models import Node
 from provisioning.storage import queries
-from provisioning.storage.models import MountGrant, Volume, VolumeState
+from provisioning.storage.models import MIB_PER_GIB, MountGrant, Volume, VolumeState
 from provisioning.workloads.models import Workload
 
 
@@ -30,6 +30,11 @@ class Needs:
     @property
     def may_be_rented(self) -> bool:
         return all(each.type.on_rented_nodes for each in self.homeless)
+
+    @property
+    def homeless_in_words(self) -> str:
+        names = " and ".join(f"'{each.name}'" for each in self.homeless)
+        return f"the volume{'s' if self.homeless[1:] else ''} {names} ({self.room_mib // MIB_PER_GIB} GiB)"
 
     def suit(self, node: pure.Node | Node, free_mib: int) -> bool:
         """Whether the homeless volumes may go there."""
@@ -97,6 +102,19 @@ class Holdings:
                 raise Invalid({"mounts": f"Only one node has the mount '{name}', so a job on several cannot use it."})
             else:
                 yield Pin(grant.mount.node, "mounts", f"mount '{name}'")
+
+
+def pinned_ids(workloads: Iterable[Workload]) -> set[str]:
+    """Of workloads that have been placed: those that their storage keeps on their node."""
+    with_storage = list(filter(names_storage, workloads))
+    holdings = Holdings(with_storage)
+    pinning = {"volumes": {key for key, volume in holdings.volumes.items() if volume.node_id}}
+    pinning["mounts"] = {key for key, grant in holdings.grants.items() if grant.mount.node_id}
+    return {
+        each.pk
+        for each in with_storage
+        if any((each.tenant_id, name) in keys for field, keys in pinning.items() for name in getattr(each, field))
+    }
 
 
 def _check_reach(field: str, what: str, pools: list[str], workload: Workload) -> None:

@@ -1,4 +1,4 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -10,6 +10,7 @@ from billing.queries.usage import costs
 from gpuaas.common import clock
 from gpuaas.protocol import storage as wire
 from gpuaas.protocol.workloads import FINAL
+from provisioning.fleet.models import Node
 from provisioning.storage.models import MIB_PER_GIB, Mount, MountGrant, Volume, VolumeState, VolumeType
 from provisioning.workloads.models import Workload
 from tenants.access import all_tenants, tenant_in_scope
@@ -77,11 +78,25 @@ def volumes_on(node_ids: Collection[str]) -> QuerySet[Volume]:
     return volumes().filter(node__in=node_ids, state=VolumeState.READY)
 
 
-def booked_mib(node_ids: Collection[str]) -> dict[str, int]:
+def volumes_held(node_id: str) -> str:
+    """In words, for the operator. Empty if there are none."""
+    names = [f"{slug}/{name}" for slug, name in volumes_on([node_id]).values_list("tenant__slug", "name")]
+    more = f" and {len(names) - 3} more" if names[3:] else ""
+    return f"the only copy of tenants' volumes: {', '.join(names[:3])}{more}" if names else ""
+
+
+def booked_mib(node_ids: Collection[str]) -> Counter[str]:
     """By node, over all tenants. A deleted volume has its room until it is erased."""
     with all_tenants():
         sums = Volume.objects.filter(node__in=node_ids).values_list("node").annotate(Sum("size_gib"))
-        return dict.fromkeys(node_ids, 0) | {node_id: gib * MIB_PER_GIB for node_id, gib in sums}
+        return Counter({node_id: gib * MIB_PER_GIB for node_id, gib in sums})
+
+
+def free_mib(node_ids: Collection[str]) -> dict[str, int]:
+    booked = booked_mib(node_ids)
+    return {
+        each: mib - booked[each] for each, mib in Node.objects.filter(pk__in=node_ids).values_list("pk", "volume_mib")
+    }
 
 
 def unended_workloads() -> QuerySet[Workload]:

@@ -6,6 +6,7 @@ from django.db import connection, transaction
 
 from gpuaas.server.auditing import RULES, audit
 from tests.rigs.books import MAY, UNIT, add_customer, close_march, open_shop, pay, use
+from tests.rigs.storage import add_mount, add_node, add_volume
 
 UNGUARD = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE workloads_booking DISABLE TRIGGER no_overbooking;"
 UNSEAL = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE billing_document DISABLE TRIGGER documents_append_only;"
@@ -34,6 +35,11 @@ DAMAGE = {
     "sum of its entries": "UPDATE billing_account SET balance_micros = balance_micros + 1",
     "on spot nodes": "UPDATE fleet_node SET spot = true",
     "has a rental": "UPDATE fleet_node SET rented_micros_per_hour = 1",
+    "fit its room": "UPDATE fleet_node SET volume_mib = 1",
+    "is lost exactly": "UPDATE fleet_node SET removed = true",
+    "where its volumes are": "UPDATE storage_volume SET node_id = NULL",
+    "only the mounts": "DELETE FROM storage_mountgrant",
+    "for its size": "UPDATE storage_volume SET size_gib = size_gib + 1",
     "guards": UNGUARD,
     "digests": "UPDATE tenants_apikey SET token_digest = id",
     "without isolation": "UPDATE fleet_node SET runtime = 'process'",
@@ -50,6 +56,8 @@ def test_the_audit_catches_a_breach_of_each_rule(cloud):
     pay(cloud, UNIT)
     cloud.run(acme)
     cloud.run(cloud.add_tenant("other"))
+    add_node(cloud, model="NVIDIA A100"), add_volume(acme), add_mount(cloud, ("acme", True))
+    cloud.run(acme, offer="a100", volumes={"data": "/data"}, mounts={"imagenet": "/imagenet"})
     cloud.pass_time(hours=2)
     call_command("audit")
     for rule in RULES:

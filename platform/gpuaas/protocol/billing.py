@@ -21,7 +21,7 @@ class Balance(Resource):
     balance_micros: int = Field(
         description="Funds and credit, less what is owed, uninvoiced, and its tax. Counts use that is not yet posted."
     )
-    burn_micros_per_hour: int = Field(description="What the running workloads and commitments cost, before tax.")
+    burn_micros_per_hour: int = Field(description="What running workloads, volumes and commitments cost, before tax.")
     currency: str
     mode: str = Field(description="`prepaid`, `postpaid` or `internal`.")
     spendable_micros: int | None = Field(description="The balance, plus any credit limit. Null: no limit.")
@@ -58,7 +58,7 @@ class UsageRecord(Resource):
     workload_name: str
     member: str
     api_key_id: str | None
-    meter: str = Field(description="`gpu`, or `commitment` for a commitment's fee.")
+    meter: str = Field(description="`gpu`, `storage` (the workload is a volume, in GiB), or `commitment` for its fee.")
     sku: str
     gpu_type: str
     units: int

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from gpuaas.protocol.fields import Email, Input, Name, Slug
 from gpuaas.protocol.node import Id
+from gpuaas.protocol.prices import Sku
 from gpuaas.protocol.resource import Day, Resource
 
 Grouping = Literal["member", "cost_centre", "gpu_type", "offer", "api_key", "workload"]
@@ -21,9 +22,9 @@ class CostFilter(Input):
     member: Email | None = None
     cost_centre: Name | None = None
     gpu_type: Slug | None = None
-    offer: Slug | None = None
+    offer: Sku | None = Field(None, description="Or a volume type, such as `volume:local`.")
     api_key: Id | None = Field(None, description="A key's id.")
-    workload: Id | None = None
+    workload: Id | None = Field(None, description="A workload's id, or a volume's.")
 
 
 class CostQuery(CostFilter, Period):
@@ -34,7 +35,7 @@ class CostQuery(CostFilter, Period):
 
 class Spend(Resource):
     total_micros: int
-    gpu_ms: int = Field(description="Whole GPUs × time. A commitment's fee adds none.")
+    gpu_ms: int = Field(description="Whole GPUs × time. Volumes and commitments' fees add none.")
     step_micros: list[int] = Field(description="One for each of `steps`.")
 
 

@@ -1,11 +1,18 @@
 """List prices, discounts and commitments, as the REST API has them."""
 
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from gpuaas.protocol.fields import HourlyPrice, Input, Slug
+from gpuaas.protocol.fields import HourlyPrice, Input, Slug, matching
 from gpuaas.protocol.resource import Moment, Resource
+
+Sku = Annotated[
+    str,
+    StringConstraints(max_length=70),
+    matching(r"(volume:)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "an offer's id, or volume: and a volume type's id"),
+]
 
 
 class Price(Resource):
@@ -22,14 +29,14 @@ class PriceDraft(Input):
 
 class Discount(Resource):
     id: str
-    sku: str = Field(description="An offer's id. Empty: all offers.")
+    sku: str = Field(description="An offer's id, or one such as `volume:local`. Empty: all offers and volumes.")
     percent: int
     starts_at: datetime
     ends_at: datetime | None
 
 
 class DiscountDraft(Input):
-    sku: Slug | None = Field(None, description="An offer's id. By default, all offers.")
+    sku: Sku | None = Field(None, description="An offer's id, or one such as `volume:local`. By default, all.")
     percent: int = Field(ge=1, le=100)
     starts_at: Moment | None = Field(None, description="By default, now.")
     ends_at: Moment | None = None

@@ -13,6 +13,7 @@ from provisioning.clouds.operations.alerts import alert
 from provisioning.clouds.providers.base import CloudError, Fault, Machine, MachineState, Provider
 from provisioning.clouds.providers.choice import provider_of
 from provisioning.fleet.queries import lock_pool
+from provisioning.storage.queries import volumes_held
 
 _AT_REST, _IN_FLUX = timedelta(seconds=60), timedelta(seconds=10)
 # A listing can lag by five minutes. Only what every listing has lacked for this long is gone.
@@ -100,6 +101,9 @@ def _miss(rental: Rental, asked_at: datetime) -> None:
         rental.save(update_fields=["missing_since"])
     elif asked_at - rental.missing_since < GONE_AFTER:
         return
+    elif rental.node and (held := volumes_held(rental.node.pk)):
+        text = f"The cloud no longer lists {rental.node.name}, which has {held}."
+        alert("kept", f"{rental.pk}:unlisted", f"{text} If the machine is gone, delete them, and it is given up.")
     elif rental.state != RentalState.TERMINATING:
         rentals.give_back(rental, "The cloud no longer lists it.")
     elif rental.machine_id is None or not rental.unanswered:

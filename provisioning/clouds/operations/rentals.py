@@ -16,6 +16,7 @@ from provisioning.fleet import link
 from provisioning.fleet.models import JoinToken, Node
 from provisioning.fleet.operations.maintenance import fence
 from provisioning.fleet.queries import lock_pool
+from provisioning.storage.queries import volumes_held
 from provisioning.workloads.models import Rank
 from tenants import audit
 from tenants.access import Actor
@@ -98,6 +99,8 @@ def fail_to_join(rental: Rental, why: str) -> None:
 @transaction.atomic
 def release(rental_id: str, *, force: bool, actor: Actor) -> Rental:
     rental = lock_rental(rental_id)
+    if rental.node_id and (held := volumes_held(rental.node_id)):
+        raise Conflict(f"Its node has {held}. Have them deleted first.", code="node_has_volumes")
     is_busy = Rank.objects.filter(node=rental.node_id, released=False).exists()
     if rental.node_id and not force and (is_busy or queries.kept_workspaces([rental.node_id]).exists()):
         message = "Workloads run on it or keep their files there. Drain its node, or give it back with force."

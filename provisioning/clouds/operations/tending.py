@@ -14,10 +14,12 @@ from provisioning.clouds.operations import rentals
 from provisioning.clouds.operations.alerts import alert
 from provisioning.fleet import uptime
 from provisioning.fleet.models import JoinToken, Node
+from provisioning.storage.queries import volumes_held
 from provisioning.workloads.models import Rank, Run, Workload
 from provisioning.workloads.operations import states
 from provisioning.workloads.queries import lock_workload
 
+_KEPT = "It is kept, because it has"
 _KEPT_UNTIL_ALERT = timedelta(hours=1)
 _WORTH_A_NODE = timedelta(minutes=1)  # longer would also slow down tenants whose jobs are short
 
@@ -39,7 +41,8 @@ def _tend(rental_id: str) -> None:
         return
     _note_waste(rental)
     if rental.node:
-        _tend_node(rental, rental.node)
+        if not _keep_for_volumes(rental, rental.node):
+            _tend_node(rental, rental.node)
     elif JoinToken.objects.filter(pk=rental.join_token_digest, used_by__isnull=False).exists():
         return  # the next cycle takes it into service
     elif rental.leaving or not (rental.account.enabled or rental.state == RentalState.BOOTING):
@@ -57,6 +60,23 @@ def _give_up(rental: Rental) -> None:
         text = f"{rental.account.name} gave no machine in {rental.region} in {minutes} minutes of trying."
         alert("unanswered", f"{rental.account_id}:{rental.region}", f"{text} {rental.reason}")
     rentals.give_back(rental, f"It had not joined after {minutes} minutes. {rental.reason}".strip())
+
+
+def _keep_for_volumes(rental: Rental, node: Node) -> bool:
+    """Whether it has any. Then nothing else counts: not idleness, `keep_files_s`, a cordon or silence."""
+    if not (held := volumes_held(node.pk)):
+        if rental.reason.startswith(_KEPT):  # stopped workloads' files get their whole time, and their warning
+            has_files = rental.idle_since and queries.kept_workspaces([node.pk]).exists()
+            rental.reason, rental.idle_since = "", clock.now() if has_files else rental.idle_since
+            rentals.save(rental)
+        return False
+    if rental.reason != (reason := f"{_KEPT} {held}."):
+        rental.reason = reason
+        rentals.save(rental)
+    if node.lost or (rental.idle_since and clock.now() - rental.idle_since >= _KEPT_UNTIL_ALERT):
+        price = format_money(rental.micros_per_hour)
+        alert("kept", rental.pk, f"{node.name} is {'lost' if node.lost else 'idle'} at {price} an hour. {reason}")
+    return True
 
 
 def _tend_node(rental: Rental, node: Node) -> None:

@@ -15,6 +15,7 @@ from gpuaas.protocol.node import INSTALLER_PATH, Inventory, Join
 from provisioning.catalog.operations import Share, recognise
 from provisioning.fleet import link, queries
 from provisioning.fleet.models import Device, JoinToken, Node
+from provisioning.storage.queries import booked_mib
 from tenants import audit
 from tenants.access import Actor
 
@@ -88,6 +89,9 @@ def take_inventory(node_id: str, inventory: Inventory) -> None:
     reported = inventory.model_dump(include=set(_REPORTED), mode="json")
     contested = {twin.uuid: twin.node.name for twin in _devices_elsewhere(inventory).exclude(node=node)}
     reported["warnings"] += [f"GPU {uuid} is not used: the node {name} has it too." for uuid, name in contested.items()]
+    if (booked := booked_mib([node.pk])[node.pk]) > inventory.volume_mib:  # a promise to a tenant is not taken back
+        reported["volume_mib"] = booked
+        reported["warnings"] += [f"Its volumes need {booked} MiB, and it now has {inventory.volume_mib} for them."]
     Node.objects.filter(pk=node.pk).update(**reported)
     gpus = [gpu for gpu in inventory.gpus if gpu.uuid not in contested]
     memories = {gpu.model: gpu.memory_mib for gpu in gpus}

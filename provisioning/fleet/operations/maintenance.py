@@ -13,6 +13,8 @@ from gpuaas.protocol.fleet import Drain, NodeChange
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import link, queries
 from provisioning.fleet.models import Node
+from provisioning.storage.operations import losses
+from provisioning.storage.queries import volumes_held
 from provisioning.workloads.models import Booking, Rank, Workload, Workspace
 from provisioning.workloads.operations import gangs, runs, states
 from provisioning.workloads.queries import lock_runs_on
@@ -78,6 +80,12 @@ def advance_drains() -> None:
 @transaction.atomic
 def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
     node = _lock_node(node_id)
+    if held := volumes_held(node.pk):
+        if node.rented_micros_per_hour is not None:
+            raise Conflict(f"{node.name} is rented, and has {held}. Have them deleted first.", code="node_has_volumes")
+        if not force:
+            remedy = "Have them deleted first, or remove the node with force, which loses them."
+            raise Conflict(f"{node.name} has {held}. {remedy}", code="node_in_use")
     if not force and (count := _homed_on(node).count()):
         raise Conflict(
             f"{count} workload(s) run on {node.name} or keep their files there. "
@@ -89,7 +97,7 @@ def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
 
 
 def fence(node: Node, reason: str, *, retry_preemptible: bool = False) -> None:
-    """Its runs end at its last report, its devices leave the pool, and its agent is told to erase all and exit.
+    """Its runs end at its last report, its devices and volumes go, and its agent is told to erase all and exit.
 
     The caller holds the locks of the node and its pool.
     """
@@ -99,7 +107,9 @@ def fence(node: Node, reason: str, *, retry_preemptible: bool = False) -> None:
         if workload.state == State.STOPPED or (workload.state == State.QUEUED and workload.follows_its_files):
             states.note(workload, reason)
     active = lock_runs_on(node)
-    lock_usage([run.pk for run in active])
+    volumes = losses.lock_volumes_on(node)
+    lock_usage([*(run.pk for run in active), *(volume.pk for volume in volumes)])
+    losses.lose(volumes, reason)
     Booking.objects.filter(device__node=node).delete()
     Rank.objects.filter(node=node, released=False).update(released=True)
     for run in active:

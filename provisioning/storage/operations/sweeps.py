@@ -12,7 +12,8 @@ _ALIKE = ("tenant", "pool", "offer", "gpus", "nodes", "cpu_milli", "memory_mib",
 
 
 def stop_hopeless_waits() -> None:
-    waiting = Workload.objects.filter(state__in=WAITING).exclude(volumes={}, mounts={}).defer("env")
+    waiting = Workload.objects.filter(state__in=WAITING).exclude(volumes={}, mounts={})
+    waiting = waiting.select_related("tenant").defer("env")
     for example in waiting.filter(run_count=0).distinct(*_ALIKE):
         if _obstacle(example):
             twins = waiting.filter(**{name: example.serializable_value(name) for name in _ALIKE})

@@ -23,10 +23,13 @@ from tenants.access import Actor
 @transaction.atomic
 def create_volume(draft: VolumeDraft, *, actor: Actor) -> Volume:
     """A node-local one takes no room until a workload that names it is placed."""
+    kind = named(queries.all_volume_types().select_for_update(no_key=True), "type", draft.type)
+    if not queries.volume_types().filter(pk=kind.pk).exists():
+        raise Invalid({"type": f"The volume type '{kind.pk}' has no price yet. Ask the operator to set one."})
     volume = Volume(
         tenant=actor.tenant,
         name=draft.name,
-        type=named(queries.volume_types(), "type", draft.type),
+        type=kind,
         size_gib=draft.size_gib,
         owner=actor.user,
         api_key=actor.key,
@@ -49,7 +52,7 @@ def create_volume(draft: VolumeDraft, *, actor: Actor) -> Volume:
 
 @transaction.atomic
 def resize_volume(volume_id: str, change: VolumeChange, *, actor: Actor) -> Volume:
-    """It keeps its price. A workload that is running gets the room at its next start."""
+    """It keeps its price."""
     volume = _controlled(_lock_with_its_pool(volume_id), actor)
     if volume.state != VolumeState.READY:
         raise Conflict(f"It is {volume.state}, so it cannot be resized.", code="wrong_state")
@@ -58,7 +61,7 @@ def resize_volume(volume_id: str, change: VolumeChange, *, actor: Actor) -> Volu
     if change.size_gib == volume.size_gib:
         return volume
     if node := volume.node:
-        most_gib = volume.size_gib + (node.volume_mib - queries.booked_mib([node.pk])[node.pk]) // MIB_PER_GIB
+        most_gib = volume.size_gib + queries.free_mib([node.pk])[node.pk] // MIB_PER_GIB
         if change.size_gib > most_gib:
             message = f"Its node, {node.name}, has room for it to grow to {most_gib} GiB."
             raise Invalid({"size_gib": message}, code="no_room_for_volume")

@@ -22,7 +22,7 @@ SELLER = {
 @dataclass
 class Story:
     finance: Api
-    acme: Api  # postpaid and taxed, with a discount, granted credit, commitments, late use and a credit note
+    acme: Api  # postpaid and taxed, with a discount, granted credit, commitments, a volume, late use, a credit note
     colleague: Api  # a member of acme
     zen: Api  # prepaid, under reverse charge
     lab: Api  # internal
@@ -44,6 +44,7 @@ def tell(cloud):
     with all_tenants():
         book_fee(Payment.objects.get(pk=pay(cloud, 20 * UNIT, "zen")["id"]), UNIT, key="fee")
 
+    volume = acme.post("volumes", name="data", size_gib=77, cost_centre="vision")["id"]
     use(cloud, zen, 1.2345)
     use(cloud, lab, 2.001)
     use(cloud, acme, 0.777, name="=1+1", preemptible=True)
@@ -55,6 +56,7 @@ def tell(cloud):
         finance.post("operator/tenants/acme/commitments", gpu_type="h100", price_micros_per_hour=price, **term)
     use(cloud, colleague, 30.003, gpus=4, cost_centre="vision", labels={"team": "Zürich"})
     use(cloud, acme, 1.5)
+    acme.delete(f"volumes/{volume}")
 
     cloud.travel_to(APRIL - timedelta(hours=3))
     unheard = cloud.run(acme, kind="job", command=["train"])

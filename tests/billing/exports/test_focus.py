@@ -38,6 +38,7 @@ def test_the_official_validator_passes_it_and_would_notice_a_fault(story):
     assert "BillingCurrency" in {rule.partition("-")[0] for rule in spoiled.failed}
     # The validator is content if any one row has an allowed category.
     categories = {row["ChargeCategory"] for row in csv.DictReader(data.decode().splitlines())}
+    assert b",Storage,File Storage," in data
     assert categories == {"Usage", "Purchase", "Credit", "Adjustment", "Tax"}
 
 
