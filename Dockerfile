@@ -13,5 +13,5 @@ COPY --from=build /opt/gpuaas /opt/gpuaas
 ENV PATH=/opt/gpuaas/bin:$PATH GPUAAS_DATA_DIR=/data
 USER gpuaas
 VOLUME /data
-EXPOSE 8000
+EXPOSE 2222 8000 8001
 CMD ["gpuaas", "serve", "web", "--host", "0.0.0.0"]

@@ -18,6 +18,8 @@ x-gpuaas: &gpuaas
     GPUAAS_DATABASE_URL: postgresql://gpuaas:${POSTGRES_PASSWORD:?set it in .env as the top of docker-compose.yml shows}@postgres:5432/gpuaas
     GPUAAS_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env as the top of docker-compose.yml shows}@redis:6379/0
     GPUAAS_PUBLIC_URL: ${GPUAAS_PUBLIC_URL:-http://127.0.0.1:${GPUAAS_PORT:-8000}}
+    GPUAAS_SSH_LISTEN: "" # the value in .env is the host's address, and not the container's
+    GPUAAS_WEB_URL: http://web:8000
     GPUAAS_DATA_DIR: /data
     # A reverse proxy on the host arrives from the gateway of one of Docker's networks.
     FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-172.16.0.0/12,192.168.0.0/16}
@@ -55,6 +57,17 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, gpuaas, health, web, --port, "8000"]
+
+  gateway:
+    <<: *migrated
+    command: [gpuaas, serve, gateway, --host, 0.0.0.0]
+    ports:
+      # SSH, for people and for nodes. GPUAAS_SSH_LISTEN=0.0.0.0 in .env lets other machines in.
+      - ${GPUAAS_SSH_LISTEN:-127.0.0.1}:${GPUAAS_SSH_PORT:-2222}:${GPUAAS_SSH_PORT:-2222}
+      - 127.0.0.1:${GPUAAS_GATEWAY_PORT:-8001}:${GPUAAS_GATEWAY_PORT:-8001} # workloads' web pages, for the proxy
+    healthcheck:
+      <<: *health
+      test: [CMD, gpuaas, health, gateway]
 
   worker:
     <<: *migrated

@@ -2,15 +2,28 @@
 
 from provisioning.catalog.models import Template
 
+_PYTORCH = "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime"
+# It needs no token: only the container itself and the gateway can reach its localhost. Its Host is not localhost.
+_JUPYTER_SCRIPT = (
+    "command -v jupyter-lab >/dev/null || pip install --quiet --root-user-action=ignore 'jupyterlab>=4,<5' || exit\n"
+    "exec jupyter-lab --ip=127.0.0.1 --port=8888 --port-retries=0 --no-browser --allow-root --IdentityProvider.token="
+    " --ServerApp.allow_remote_access=True --ServerApp.trust_xheaders=True"
+)
+JUPYTER = {
+    "id": "jupyter",
+    "name": "JupyterLab",
+    "description": "Notebooks in the browser, with PyTorch 2.8 and CUDA 12.8. It installs JupyterLab as it starts.",
+    "kind": "instance",
+    "image": _PYTORCH,
+    "command": ["/bin/sh", "-c", _JUPYTER_SCRIPT],
+    "ports": [8888],
+    "position": 15,
+}
+
 
 def standard_templates() -> list[Template]:
     instances = [
-        (
-            "pytorch",
-            "PyTorch",
-            "PyTorch 2.8 with CUDA 12.8 and cuDNN.",
-            "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime",
-        ),
+        ("pytorch", "PyTorch", "PyTorch 2.8 with CUDA 12.8 and cuDNN.", _PYTORCH),
         ("tensorflow", "TensorFlow", "TensorFlow 2.19 with GPU support.", "tensorflow/tensorflow:2.19.0-gpu"),
         (
             "cuda",
@@ -20,9 +33,10 @@ def standard_templates() -> list[Template]:
         ),
         ("blender", "Blender", "Render from the terminal with blender --background.", "linuxserver/blender:4.5.3"),
     ]
-    return [
+    plain = [
         Template(
             id=template_id, name=name, description=description, kind="instance", image=image, position=10 * position
         )
         for position, (template_id, name, description, image) in enumerate(instances, start=1)
     ]
+    return [*plain, Template(**JUPYTER)]

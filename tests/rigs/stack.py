@@ -53,7 +53,9 @@ class Stack:
         self._gpuaas = gpuaas
         self._clients: list[httpx.Client] = []
         self.is_demo = demo
-        self.env = user_environment(env)
+        # A real install would take the usual ports, which stacks that run side by side cannot share.
+        gateway_ports = {"GPUAAS_SSH_PORT": str(free_port()), "GPUAAS_GATEWAY_PORT": str(free_port())}
+        self.env = user_environment({**gateway_ports, **(env or {})})
         self.data_dir = data_dir or Path(self._scratch.name, "data")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -121,7 +123,7 @@ class Stack:
 
     @property
     def names(self) -> list[str]:
-        """Of the children that are running: web, worker, beat, postgres, redis, and node-NAME for each node."""
+        """Of the running children: web, worker, beat, gateway, postgres, redis, and node-NAME for each node."""
         return sorted(path.stem for path in (self.data_dir / "run").glob("*.pid"))
 
     def pid(self, name: str) -> int | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpuaas import __version__
 
-REQUIREMENTS = ["docker>=7.1,<8", "nvidia-ml-py>=12.560", "pydantic>=2.10,<3", "websockets>=15"]
+REQUIREMENTS = ["asyncssh>=2.21,<3", "docker>=7.1,<8", "nvidia-ml-py>=12.560", "pydantic>=2.10,<3", "websockets>=15"]
 _PACKAGE = Path(__file__).parents[1]
 
 

@@ -111,6 +111,7 @@ ExecStart={" ".join(map(quoted, agent))}
 # The processes that watch workloads have to outlive a restart of the agent.
 KillMode=process
 OOMPolicy=continue
+LimitNOFILE=65536
 OOMScoreAdjust=-500
 # A node that the operator has removed exits with 0, and stays down.
 Restart=on-failure

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from gpuaas.agent.access.doors import doors_for
+from gpuaas.agent.access.tunnel import Tunnel
 from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.devices.nvml import NvmlDevices
 from gpuaas.agent.devices.sampler import Sampler
@@ -115,11 +117,13 @@ class Agent:
         state_dir = self._options.state_dir
         journal = Journal(state_dir / "journal.sqlite3")
         node = Node(state_dir, journal, self._make_runtime(), partial(Remote, self._options.server, credential))
-        link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact)
+        tunnel = Tunnel(credential, node, doors_for(self._options, node.runtime))
+        link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact, tunnel)
         node.adopt_ranks()
         try:
             await first_of(
                 link.keep_up(),
+                tunnel.keep_up(),
                 self._keep_house(node, link),
                 self._shut_down_when_told(node, link, journal),
                 self._await_silence(contact, lambda: link.connected),

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, WebSocketException
 
+from gpuaas.agent.access.tunnel import Tunnel
 from gpuaas.agent.devices.sampler import Sampler
 from gpuaas.agent.joining import is_loopback
 from gpuaas.agent.journal import Journal
@@ -19,6 +20,7 @@ from gpuaas.agent.waiting import first_of
 from gpuaas.protocol.node import (
     SOCKET_PATH,
     Ack,
+    Activity,
     Desired,
     Heartbeat,
     Hello,
@@ -47,6 +49,7 @@ class Link:
         journal: Journal,
         sampler: Sampler,
         contact: Contact,
+        tunnel: Tunnel,
     ) -> None:
         self.removed = asyncio.Event()
         self.connected = False
@@ -57,6 +60,7 @@ class Link:
         self._journal = journal
         self._sampler = sampler
         self._contact = contact
+        self._tunnel = tunnel
         self._outdated = asyncio.Event()
 
     def update_inventory(self, inventory: Inventory) -> None:
@@ -96,7 +100,9 @@ class Link:
                 close_timeout=1,
             ) as socket:
                 self._outdated.clear()
-                conversation = Conversation(socket, self._node, self._journal, self._sampler, self._contact)
+                conversation = Conversation(
+                    socket, self._node, self._journal, self._sampler, self._contact, self._tunnel
+                )
                 await first_of(conversation.hold(self._inventory, welcomed, self.removed), self._outdated.wait())
         except InvalidStatus as error:
             if error.response.status_code in (401, 403):
@@ -111,13 +117,14 @@ class Conversation:
     """One connection."""
 
     def __init__(
-        self, socket: ClientConnection, node: Node, journal: Journal, sampler: Sampler, contact: Contact
+        self, socket: ClientConnection, node: Node, journal: Journal, sampler: Sampler, contact: Contact, tunnel: Tunnel
     ) -> None:
         self._socket = socket
         self._node = node
         self._journal = journal
         self._sampler = sampler
-        self._terminals = Terminals(node, self._send)
+        self._terminals = Terminals(node, self._send, tunnel.visits)
+        self._tunnel = tunnel
         self._welcomed = asyncio.Event()
         self._contact = contact
         self._heartbeat_ms = 0
@@ -147,6 +154,7 @@ class Conversation:
                 self._server_stores = message.stores
                 self._contact.hear(holds_files=message.holds_files)
                 self._node.converge(message)
+                self._tunnel.aim_at(message.gateway)
                 if not self._welcomed.is_set():
                     self._welcomed.set()
                     welcomed()
@@ -180,5 +188,12 @@ class Conversation:
         while True:
             began_s = loop.time()
             gpus = await self._sampler.sample(self._node.busy_gpus())
-            await self._send(Heartbeat(gpus=gpus, throughputs=self._node.throughputs()))
+            await self._send(Heartbeat(gpus=gpus, throughputs=self._node.throughputs(), activities=self._activities()))
             await asyncio.sleep(began_s + self._heartbeat_ms / 1000 - loop.time())
+
+    def _activities(self) -> list[Activity]:
+        visits = self._tunnel.visits.take()
+        return [
+            Activity(rank_id=rank_id, cpu_milli=cpu_milli, connections=visits[rank_id])
+            for rank_id, cpu_milli in self._node.cpu_use().items()
+        ]

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from websockets.exceptions import ConnectionClosed
 
+from gpuaas.agent.access.visits import Visits
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.node import Node
 from gpuaas.agent.rank import Rank
@@ -90,8 +91,9 @@ async def _skip_backlog(shell: Shell, tail: bytes) -> bytes:
 
 
 class Terminals:
-    def __init__(self, node: Node, send: Send) -> None:
+    def __init__(self, node: Node, send: Send, visits: Visits) -> None:
         self._node = node
+        self._visits = visits
         self._send = send
         self._sessions: dict[str, tuple[Session, asyncio.Task[None]]] = {}
 
@@ -128,7 +130,7 @@ class Terminals:
             task.add_done_callback(lambda _: self._sessions.pop(request.session))
 
     async def _run(self, session_id: str, session: Session) -> None:
-        with suppress(ConnectionClosed):
+        with suppress(ConnectionClosed), self._visits.to(session.rank.record.rank_id):
             try:
                 await session.run(self._node)
                 # A rank's end kills its shells a moment before the agent hears of it.

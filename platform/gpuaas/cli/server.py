@@ -33,6 +33,7 @@ class Role(StrEnum):
     WORKER = "worker"
     COURIER = "courier"
     BEAT = "beat"
+    GATEWAY = "gateway"
 
 
 @app.command(rich_help_panel=_SERVER)

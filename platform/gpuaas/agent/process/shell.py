@@ -17,15 +17,19 @@ PROMPT_TIMEOUT_S = 10
 _TIOCGSID = 0x5429
 
 
+def set_size(master_fd: int, cols: int, rows: int) -> None:
+    fcntl.ioctl(master_fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+
+
 class PtyShell:
-    def __init__(self, master_fd: int) -> None:
+    def __init__(self, master_fd: int, pidfd: int | None = None) -> None:
+        os.set_blocking(master_fd, False)
         self._fd = master_fd
-        self._pidfd: int | None = None
+        self._pidfd = pidfd
 
     @classmethod
     async def open(cls, folder: RankFolder, cols: int, rows: int) -> "PtyShell":
         master_fd, slave_fd = os.openpty()
-        os.set_blocking(master_fd, False)
         shell = cls(master_fd)
         try:
             await shell.resize(cols, rows)
@@ -63,7 +67,7 @@ class PtyShell:
         await write_all(self._fd, data)
 
     async def resize(self, cols: int, rows: int) -> None:
-        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+        set_size(self._fd, cols, rows)
 
     def close(self) -> None:
         os.close(self._fd)

@@ -11,6 +11,7 @@ VISITOR_TENANTS = {"research": "Research", "product": "Product"}
 GPUS_PER_NODE = 8
 NODES_PER_CARD = 2
 LIMIT_GPUS = 16
+PAGE_PORT = 8765
 VISITOR_GUARANTEE_GPUS = 4
 
 
@@ -76,10 +77,12 @@ def program(name: str, *args: str) -> list[str]:
 
 
 def templates() -> list[Template]:
+    page = program("page", str(PAGE_PORT))
     described = [
         ("demo-training", "Training box", "instance", "Trains a small model until you stop it.", program("train")),
         ("demo-job", "Training job", "job", "Trains for a minute, then ends.", program("train", "--steps", "60")),
         ("demo-render", "Render job", "job", "Draws 30 frames of a fractal in its log.", program("render")),
+        ("demo-page", "Web page", "instance", "A live page, opened as JupyterLab is on a real node.", page),
     ]
     return [
         Template(
@@ -89,6 +92,7 @@ def templates() -> list[Template]:
             description=f"{description} Runs on the CPU.",
             image="python:3.12-slim",
             command=command,
+            ports=[PAGE_PORT] if command is page else [],
             position=position,
         )
         for position, (template_id, name, kind, description, command) in enumerate(described, start=1)

@@ -16,6 +16,7 @@ from gpuaas.protocol.catalog import GpuTypeDraft, OfferDraft
 from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
 from gpuaas.server.demo import accounts, cast, history
 from provisioning.catalog import operations as catalog
+from provisioning.catalog.defaults import JUPYTER
 from provisioning.catalog.models import Template
 from provisioning.clouds.operations.accounts import open_account
 from provisioning.clouds.operations.listings import read_account
@@ -80,6 +81,8 @@ def _known_nodes() -> dict[str, bool]:
 
 
 def _seed_catalog(operator: Actor) -> None:
+    # Here it would install packages on the visitor's machine, and give a shell to all who can reach its localhost.
+    Template.objects.filter(pk=JUPYTER["id"]).delete()
     Template.objects.update(
         description=Concat("description", Value(" The demo pulls no image: you get a plain shell."))
     )

@@ -12,7 +12,7 @@ LOOPBACK = "127.0.0.1"
 _QUIET_PORTS = range(15_000, 32_000)
 
 
-def reserve(host: str, port: int) -> socket.socket:
+def reserve(host: str, port: int, chosen_with: str = "--port") -> socket.socket:
     """Holds the port until the socket is closed."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -20,10 +20,11 @@ def reserve(host: str, port: int) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise LaunchError(
-                f"Port {port} is already in use by another program. Stop that program, or choose a port with --port."
+                f"Port {port} is already in use by another program. "
+                f"Stop that program, or choose a port with {chosen_with}."
             ) from None
         raise LaunchError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or {chosen_with}."
         ) from None
 
 

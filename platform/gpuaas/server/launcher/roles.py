@@ -7,7 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpuaas.gateway.identity import Identity
+from gpuaas.gateway.options import VARIABLE, Options
 from gpuaas.server.launcher.data_folder import DataFolder
+from gpuaas.server.launcher.gateway import Listeners
 from gpuaas.server.launcher.program import Program, bare_environment
 
 # -P keeps the working directory off the import path, where a folder named `billing` would hide ours.
@@ -98,6 +101,21 @@ def beat(env: Mapping[str, str], folder: DataFolder) -> Program:
         f"--max-interval={BEAT_TICK_S}",
     ]
     return Program("beat", argv, env)
+
+
+def gateway(env: Mapping[str, str], listeners: Listeners, web_url: str) -> Program:
+    """It faces the internet, so it is given no password of the stores and no key but its own."""
+    fds = (listeners.ssh.fileno(), listeners.http.fileno())
+    options = Options(
+        secret=Identity.of_install(env["GPUAAS_ENCRYPTION_KEY"]).secret,
+        web_url=web_url,
+        public_url=env.get("GPUAAS_PUBLIC_URL", web_url),
+        gateway_url=env["GPUAAS_GATEWAY_URL"],
+        ssh_fd=fds[0],
+        http_fd=fds[1],
+    )
+    argv = [*_PYTHON, "-m", "gpuaas.gateway"]
+    return Program("gateway", argv, {**bare_environment(), VARIABLE: options.encoded()}, inherited_fds=fds)
 
 
 def demo_agent(node: DemoNode, folder: DataFolder, server_url: str) -> Program:

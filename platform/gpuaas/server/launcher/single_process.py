@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from gpuaas.server.launcher import environment, health, roles, stores
+from gpuaas.server.launcher import environment, gateway, health, roles, stores
 from gpuaas.server.launcher.credentials import create_credentials, load_credentials
 from gpuaas.server.launcher.data_folder import DataFolder, Mode
 from gpuaas.server.launcher.errors import LaunchError
@@ -29,6 +29,12 @@ def serve(role: str, folder: DataFolder, host: str, port: int) -> NoReturn:
     if folder.mode() is not Mode.REAL:
         raise LaunchError(f"There is no real install in {folder.root}. Run `gpuaas migrate` on it first.")
     env = _environment(folder)
+    if role == "gateway":
+        listeners = gateway.Listeners.on_set_ports(host)
+        program = roles.gateway(env, listeners, os.environ.get("GPUAAS_WEB_URL") or f"http://{LOOPBACK}:{port}")
+        for fd in program.inherited_fds:
+            os.set_inheritable(fd, True)
+        _become(program.argv, program.env)
     programs = (roles.web(env, host, port), roles.worker(env), roles.courier(env), roles.beat(env, folder))
     _become(next(each.argv for each in programs if each.name == role), env)
 
@@ -36,6 +42,8 @@ def serve(role: str, folder: DataFolder, host: str, port: int) -> NoReturn:
 def is_healthy(role: str, folder: DataFolder, port: int) -> bool:
     if role == "web":
         return health.web_is_healthy(LOOPBACK, port)
+    if role == "gateway":
+        return health.web_is_healthy(LOOPBACK, gateway.set_port("GPUAAS_GATEWAY_PORT"))
     if role == "beat":
         return health.beat_is_healthy(folder)
     _require_stores()
@@ -51,7 +59,9 @@ def _require_stores() -> None:
 
 
 def _environment(folder: DataFolder) -> dict[str, str]:
-    return environment.server_environment(folder, load_credentials(folder), {})
+    ssh_port, http_port = map(gateway.set_port, gateway.USUAL_PORTS)
+    settings = gateway.gateway_settings(ssh_port, http_port, os.environ)
+    return environment.server_environment(folder, load_credentials(folder), settings)
 
 
 def _become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:

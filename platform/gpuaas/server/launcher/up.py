@@ -15,6 +15,7 @@ from gpuaas.server.launcher.credentials import create_credentials, load_credenti
 from gpuaas.server.launcher.custody import custody
 from gpuaas.server.launcher.data_folder import DataFolder, Mode
 from gpuaas.server.launcher.errors import LaunchError
+from gpuaas.server.launcher.gateway import Listeners
 from gpuaas.server.launcher.health import web_is_healthy
 from gpuaas.server.launcher.program import Program
 from gpuaas.server.launcher.stop_signals import StopRequested, StopSignals
@@ -43,20 +44,27 @@ def up(folder: DataFolder, mode: Mode, host: str, port: int) -> None:
         with custody(folder, signals) as supervisor, ports.reserve(host, port) as reservation:
             folder.claim(mode)
             console.say(f"Starting gpuaas in {folder.root} ...")
-            link = _start(folder, supervisor, reservation, host, public_url)
-            _announce(mode, public_url, link)
+            listeners = Listeners.for_install(folder, host)
+            link = _start(folder, supervisor, reservation, listeners, host, public_url)
+            _announce(mode, public_url, link, listeners)
             _tend_until_stopped(supervisor, signals)
 
 
 def _start(
-    folder: DataFolder, supervisor: Supervisor, reservation: socket.socket, host: str, public_url: str
+    folder: DataFolder,
+    supervisor: Supervisor,
+    reservation: socket.socket,
+    listeners: Listeners,
+    host: str,
+    public_url: str,
 ) -> str | None:
     port, reachable_host = reservation.getsockname()[1], _WILDCARDS.get(host, host)
+    addresses = {**listeners.settings(folder), "GPUAAS_PUBLIC_URL": public_url}
     create_credentials(folder)
     credentials = load_credentials(folder)
     store_urls = start_stores(folder, credentials, supervisor)
     stripe = demo_stripe.new_settings(folder) if folder.mode() is Mode.DEMO else {}
-    env = environment.server_environment(folder, credentials, {**store_urls, **stripe, "GPUAAS_PUBLIC_URL": public_url})
+    env = environment.server_environment(folder, credentials, {**store_urls, **stripe, **addresses})
     if stripe:
         supervisor.start(roles.demo_stripe(stripe, folder, _http_url(reachable_host, port)))
     link, nodes = _prepare(supervisor, env)
@@ -72,7 +80,8 @@ def _start(
     if folder.mode() is Mode.DEMO:
         supervisor.start(roles.demo_cloud(folder, _http_url(reachable_host, port)))
     supervisor.wait_until(lambda: web_is_healthy(reachable_host, port), what="/healthz", timeout_s=_WEB_TIMEOUT_S)
-    supervisor.start(roles.courier(env))  # last, because nothing waits for it
+    # Last, because nothing waits for them.
+    supervisor.start(roles.courier(env), roles.gateway(env, listeners, _http_url(reachable_host, port)))
     return link
 
 
@@ -84,16 +93,26 @@ def _prepare(supervisor: Supervisor, env: Mapping[str, str]) -> tuple[str | None
     return result["link"], [roles.DemoNode(node["name"], node["token"], node["args"]) for node in result["nodes"]]
 
 
-def _announce(mode: Mode, public_url: str, link: str | None) -> None:
+def _announce(mode: Mode, public_url: str, link: str | None, listeners: Listeners) -> None:
     bold, plain = ("\033[1m", "\033[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("", "")
     if mode is Mode.DEMO:
         lines = [f"The gpuaas demo is ready. Its GPUs are simulated.\n\n  Sign in: {bold}{link}{plain}"]
     else:
-        lines = [f"gpuaas is ready at {bold}{public_url}{plain}"]
+        lines = [f"gpuaas is ready at {bold}{public_url}{plain}", _describe_gateway(public_url, listeners)]
         if link:
             lines.append(f"Create the first operator with this one-time link:\n  {bold}{link}{plain}")
     sys.stdout.write("".join(f"\n  {line}\n" for line in [*lines, "Press Ctrl-C to stop."]) + "\n")
     sys.stdout.flush()
+
+
+def _describe_gateway(public_url: str, listeners: Listeners) -> str:
+    ssh_host, ssh_port = listeners.ssh.getsockname()[:2]
+    text = (
+        f"Its gateway takes SSH on port {ssh_port}, and workloads' web pages on port {listeners.http.getsockname()[1]}."
+    )
+    if _is_loopback(ssh_host) and not _is_loopback(urlsplit(public_url).hostname or ""):
+        text += "\n  Other machines cannot reach it: set GPUAAS_SSH_LISTEN=0.0.0.0."
+    return text
 
 
 def _tend_until_stopped(supervisor: Supervisor, signals: StopSignals) -> None:

@@ -1,0 +1,1 @@
+"""The node's end of the gateway: SSH sessions and connections into ranks."""

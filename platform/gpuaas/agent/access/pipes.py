@@ -1,0 +1,111 @@
+"""A stream with back-pressure, over an SSH channel or a socket. The gateway uses it too."""
+
+import asyncio
+import socket
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from gpuaas.agent.waiting import first_of
+
+_MAX_UNREAD_BYTES = 256 << 10
+
+
+class Pipe(asyncio.Protocol):
+    """It is also an asyncssh session, whose channel works as a transport does."""
+
+    def __init__(self) -> None:
+        self.transport: Any = None
+        self.opened = asyncio.Event()
+        self.closed = asyncio.Event()
+        self._unread: deque[bytes] = deque()
+        self._unread_bytes = 0
+        self._at_end = False
+        self._arrived = asyncio.Event()
+        self._room = asyncio.Event()
+        self._room.set()
+
+    @classmethod
+    async def over(cls, connected: socket.socket) -> "Pipe":
+        return (await asyncio.get_running_loop().create_connection(cls, sock=connected))[1]
+
+    async def read(self, limit_bytes: int = _MAX_UNREAD_BYTES) -> bytes:
+        """Empty at the end."""
+        while not self._unread and not self._at_end:
+            self._arrived.clear()
+            await self._arrived.wait()
+        pieces = []
+        while self._unread and limit_bytes:
+            piece = self._unread.popleft()
+            if len(piece) > limit_bytes:
+                self._unread.appendleft(piece[limit_bytes:])
+            pieces.append(piece[:limit_bytes])
+            limit_bytes -= len(pieces[-1])
+        data = b"".join(pieces)
+        self._unread_bytes -= len(data)
+        if self._unread_bytes < _MAX_UNREAD_BYTES and not self.closed.is_set():
+            self.transport.resume_reading()
+        return data
+
+    async def write(self, data: bytes, *datatype: int) -> None:
+        """What is written after the other end has gone is dropped: `closed` tells of that."""
+        await self._room.wait()
+        if not self.transport.is_closing():
+            self.transport.write(data, *datatype)
+
+    def write_eof(self) -> None:
+        with suppress(OSError):
+            self.transport.write_eof()
+
+    def close(self) -> None:
+        """After what has been written is sent."""
+        self.transport.close()
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport = transport
+        self.opened.set()
+
+    def session_started(self) -> None:
+        pass
+
+    def data_received(self, data: bytes, datatype: int | None = None) -> None:
+        self._unread.append(data)
+        self._unread_bytes += len(data)
+        self._arrived.set()
+        if self._unread_bytes >= _MAX_UNREAD_BYTES:
+            self.transport.pause_reading()
+
+    def eof_received(self) -> bool:
+        self._at_end = True
+        self._arrived.set()
+        return True  # the other direction stays open
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.eof_received()
+        self._room.set()
+        self.closed.set()
+
+    def pause_writing(self) -> None:
+        self._room.clear()
+
+    def resume_writing(self) -> None:
+        self._room.set()
+
+
+async def splice(one: Pipe, other: Pipe) -> None:
+    """Carries bytes both ways, until both have said all or one has gone. Closes both."""
+    spent: list[Pipe] = []
+
+    async def carry(source: Pipe, target: Pipe) -> None:
+        while data := await source.read():
+            await target.write(data)
+        target.write_eof()
+        spent.append(source)
+        if len(spent) == 1:
+            await source.closed.wait()
+
+    try:
+        await first_of(carry(one, other), carry(other, one))
+    finally:
+        one.close()
+        other.close()

@@ -1,0 +1,68 @@
+"""Carries out the gateway's requests, on this node's own running ranks."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import closing
+from typing import Any
+
+from gpuaas.agent.access.door import Door
+from gpuaas.agent.access.frames import receive, send
+from gpuaas.agent.access.lobby import Lobby
+from gpuaas.agent.access.pipes import Pipe
+from gpuaas.agent.access.visits import Visits
+from gpuaas.agent.errors import AgentError
+from gpuaas.agent.node import Node
+from gpuaas.agent.rank import Rank
+from gpuaas.agent.waiting import first_of, in_thread
+from gpuaas.protocol.tunnel import Refused, Request
+
+MAX_CHANNELS_PER_RANK = 256
+
+
+class Porter:
+    def __init__(self, node: Node, visits: Visits, door_to: Callable[[Rank], Door]) -> None:
+        self._node = node
+        self._visits = visits
+        self._door_to = door_to
+        self._lobbies: dict[str, Lobby] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def new_channel(self) -> Pipe:
+        pipe = Pipe()
+        self._start(self._serve(pipe))
+        return pipe
+
+    async def _serve(self, pipe: Pipe) -> None:
+        request = await receive(pipe)
+        with closing(pipe):
+            try:
+                if not isinstance(request, Request):
+                    raise AgentError("The node's agent is too old for this. Its operator has to upgrade it.")
+                rank = self._node.ranks.get(request.rank_id)
+                if rank is None or not rank.running:
+                    raise AgentError("The workload is not running.")
+                if self._visits.open[request.rank_id] >= MAX_CHANNELS_PER_RANK:
+                    raise AgentError(f"A workload can have {MAX_CHANNELS_PER_RANK} connections at once.")
+                with self._visits.to(request.rank_id):
+                    await first_of(self._lobby(rank).serve(request, pipe), rank.ended.wait())
+            except ConnectionRefusedError:
+                await send(pipe, Refused(detail="Nothing listens on that port.", nothing_listens=True))
+            except (AgentError, OSError, ValueError) as error:
+                await send(pipe, Refused(detail=getattr(error, "strerror", None) or str(error)))
+
+    def _lobby(self, rank: Rank) -> Lobby:
+        rank_id = rank.record.rank_id
+
+        async def close_at_its_end() -> None:
+            await rank.ended.wait()
+            await in_thread(self._lobbies.pop(rank_id).door.close)
+
+        if rank_id not in self._lobbies:
+            self._lobbies[rank_id] = Lobby(self._door_to(rank))
+            self._start(close_at_its_end())
+        return self._lobbies[rank_id]
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

@@ -1,0 +1,1 @@
+"""The HTTP port, which serves a hostname for each port that a workload declares."""

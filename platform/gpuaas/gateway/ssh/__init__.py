@@ -1,0 +1,1 @@
+"""The SSH port, for people and for agents."""

@@ -1,0 +1,33 @@
+import asyncio
+
+from gpuaas.agent.access.pipes import Pipe
+from gpuaas.agent.access.ssh_library import asyncssh
+
+
+class Connection(asyncssh.SSHServerConnection):
+    """asyncssh heeds only the window that a client names, and would buffer without end for one that does not read."""
+
+    def __init__(self, options: asyncssh.SSHServerConnectionOptions) -> None:
+        super().__init__(asyncio.get_running_loop(), options)
+        self.room = asyncio.Event()
+        self.room.set()
+
+    def pause_writing(self) -> None:
+        self.room.clear()
+
+    def resume_writing(self) -> None:
+        self.room.set()
+
+    def connection_lost(self, exc: Exception | None = None) -> None:
+        self.room.set()
+        super().connection_lost(exc)
+
+
+class ClientPipe(Pipe):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self._connection = connection
+
+    async def write(self, data: bytes, *datatype: int) -> None:
+        await self._connection.room.wait()
+        await super().write(data, *datatype)

@@ -1,0 +1,80 @@
+"""The connections that agents hold, and channels through them."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any
+
+from gpuaas.agent.access.frames import receive, send
+from gpuaas.agent.access.pipes import Pipe
+from gpuaas.agent.access.ssh_library import TUNNEL_PACKET_BYTES, asyncssh
+from gpuaas.agent.waiting import first_of
+from gpuaas.protocol.tunnel import SOCKET_NAME, Accepted, Refused, Request
+
+NODE_WAIT_S = 8  # enough for an agent to come back after a restart of either end
+ANSWER_TIMEOUT_S = 30
+
+
+class Unreachable(Exception):
+    """Its text is for someone who may enter the workload."""
+
+
+class NothingListens(Unreachable):
+    pass
+
+
+class Tunnels:
+    def __init__(self) -> None:
+        self._connections: dict[str, asyncssh.SSHServerConnection] = {}
+        self._connected: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def add(self, node_id: str, connection: asyncssh.SSHServerConnection) -> None:
+        if (older := self._connections.get(node_id, connection)) is not connection:
+            older.abort()
+        self._connections[node_id] = connection
+        self._connected[node_id].set()
+
+    def remove(self, node_id: str, connection: asyncssh.SSHServerConnection) -> None:
+        if self._connections.get(node_id) is connection:
+            del self._connections[node_id], self._connected[node_id]
+
+    async def open(self, node_id: str, request: Request) -> tuple[Pipe, Accepted]:
+        """Only the node that the feed names is ever asked about a rank, so none can serve another's."""
+        if node_id not in self._connections:
+            await first_of(self._connected[node_id].wait(), timeout_s=NODE_WAIT_S)
+        if node_id not in self._connections:
+            raise Unreachable("Its node is not connected to the gateway. If that lasts, tell the operator.")
+        pipe, reply = _Channel(), None
+        factory: Any = lambda: pipe  # noqa: E731
+        try:
+            async with asyncio.timeout(ANSWER_TIMEOUT_S):
+                connection = self._connections[node_id]
+                opening = connection.create_unix_connection(factory, SOCKET_NAME, max_pktsize=TUNNEL_PACKET_BYTES)
+                await asyncio.shield(opening)
+                await send(pipe, request)
+                reply = await receive(pipe)
+        except (asyncssh.Error, OSError):
+            pass
+        finally:
+            if not isinstance(reply, Accepted):
+                pipe.give_up()
+        if isinstance(reply, Accepted):
+            return pipe, reply
+        if isinstance(reply, Refused):
+            raise (NothingListens if reply.nothing_listens else Unreachable)(reply.detail)
+        raise Unreachable("Its node did not answer. Try again.")
+
+
+class _Channel(Pipe):
+    """Its opener may be cancelled before the node confirms it, and the node would then hold it for ever."""
+
+    _is_wanted = True
+
+    def give_up(self) -> None:
+        self._is_wanted = False
+        if self.transport:
+            self.transport.abort()
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        if not self._is_wanted:
+            transport.abort()

@@ -1,0 +1,1 @@
+"""A package, so that its real install ends with its last test."""
