@@ -1,5 +1,6 @@
 """The catalog's templates and the tenant's own, in one shape."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,10 @@ class Choice:
     @property
     def kind(self) -> str:
         return self.spec.get("kind", "instance")
+
+    @property
+    def supplied_json(self) -> str:
+        return json.dumps({name: self.spec[name] for name in _ATTACHED if name in self.spec})
 
     @property
     def attachments(self) -> str:

@@ -43,9 +43,10 @@ def _ssh(row: Workload, rank: int, actor: Actor) -> dict[str, object] | None:
     if (address := gateway()) is None:
         return None
     namesakes = queries.workloads(WorkloadFilter(active=True)).filter(name=row.name).exclude(pk=row.pk)
+    name = row.pk if row.name.startswith("-") or namesakes.exists() else row.name
     user = f"{row.pk}.{rank}" if rank else row.pk
     return {
-        "by_cli": ["gpuaas", "ssh", row.pk if row.name.startswith("-") or namesakes.exists() else row.name],
+        "by_cli": ["gpuaas", "ssh", name, *(["--rank", str(rank)] if rank else [])],
         "plain": ["ssh", "-p", str(address.ssh_port), f"{user}@{address.ssh_host}"],
         "has_key": ssh_keys(actor.user).exists(),
     }

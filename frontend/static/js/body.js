@@ -43,7 +43,7 @@ const READERS = {
   boolean: (text) => text === "true",
   command: toWords,
   json: JSON.parse,
-  verbatim: (text) => text,
+  secret: (text) => text.replace(/^(.*)\n$/, "$1"), // a file of several lines, such as a key, keeps its last line end
   variables,
   counts: (text) => Object.fromEntries(Object.entries(variables(text)).map(([name, count]) => [name, scaled(count.trim(), 0)])),
 };
@@ -80,7 +80,7 @@ export function readBody(form) {
       (body[name] ??= []).push(...(control.value ? [JSON.parse(control.value)] : []));
       continue;
     }
-    const text = control.dataset.type === "verbatim" ? control.value : control.value.trim();
+    const text = control.dataset.type === "secret" ? control.value : control.value.trim();
     if (!text && "nullable" in control.dataset) {
       body[name] = null;
       continue;

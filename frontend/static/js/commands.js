@@ -43,8 +43,10 @@ function wrapped(phrases) {
   return lines.join(" \\\n  ");
 }
 
-/** `kind` is the spec's, or else its template's. */
-export function cliCommand(spec, kind) {
+export function cliCommand(spec, templateKind) {
+  const kind = spec.kind ?? templateKind;
+  // No flag makes an instance of a template for jobs.
+  if (kind !== "job" && templateKind === "job") return `printf %s ${quote(JSON.stringify(spec))} \\\n  | gpuaas apply -y -f -`;
   const flags = Object.entries(FLAGS).flatMap(([name, write]) => (name in spec ? write(spec[name]) : []));
   const start = kind === "job" ? ["gpuaas", "run", "--no-upload"] : ["gpuaas", "launch"];
   const phrases = [start, ...flags, ...(spec.command ? [["--", ...spec.command]] : [])];

@@ -10,11 +10,12 @@ TENANT_PAGES = [
     for each in (
         *("", "/deploy", "/workloads", "/queue", "/usage", "/usage/ledger", "/keys", "/members", "/audit"),
         *("/billing", "/billing/invoices", "/billing/budgets", "/costs", "/costs/waste"),
+        *("/volumes", "/templates", "/secrets", "/notifications"),
     )
 ]
 OPERATOR_PAGES = [
     f"/operator/{each}"
-    for each in ("fleet", "workloads", "queue", "tenants", "tenants/acme", "catalog", "settings", "audit")
+    for each in ("fleet", "storage", "workloads", "queue", "tenants", "tenants/acme", "catalog", "settings", "audit")
 ]
 
 
@@ -87,7 +88,7 @@ def test_junk_in_the_address_never_breaks_a_page(cloud, acme, browser_of, junk):
                 ["search", "offer", "template"],
                 ["state", "kind", "active", "limit"],
                 ["period", "group_by", "step", "unpaid", "month"],
-                ["cost_centre"],
+                ["cost_centre", "array"],
                 ["member", "gpu_type", "api_key", "workload"],
             ):
                 assert browser.get(path, dict.fromkeys(names, junk)).status_code in (200, 422), path

@@ -11,6 +11,7 @@ from frontend.live import consumer
 from frontend.live.workload import MOST_LOG_BYTES
 from gpuaas.common import hints
 from gpuaas.server.sockets import sockets
+from provisioning.storage.models import Volume
 from provisioning.workloads import logs
 from tenants.access import all_tenants
 from tenants.models import Member
@@ -72,6 +73,20 @@ async def test_a_change_whose_hint_was_lost_is_noticed(acme, workload, connect, 
         await next_about(socket, "changed")
         assert await socket.receive_nothing(0.5)
         await database_sync_to_async(acme.post)(f"workloads/{workload}/stop")
+        assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
+
+
+async def test_the_volumes_page_hears_of_a_new_measurement(acme, workload, connect):
+    await database_sync_to_async(acme.post)("volumes", name="data", size_gib=1)
+
+    def measure():
+        with all_tenants():
+            Volume.objects.update(used_mib=5)
+
+    async with connect("/ws/t/acme/volumes") as socket:
+        await next_about(socket, "changed")
+        assert await socket.receive_nothing(0.5)
+        await database_sync_to_async(measure)()
         assert await socket.receive_json_from(PATIENCE_S) == {"topic": "changed"}
 
 

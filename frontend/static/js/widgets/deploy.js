@@ -1,5 +1,6 @@
 // The deploy form: keeps its summary, its quote and its commands in step with what is chosen.
 import { call, Problem } from "../api.js";
+import { adoptAttachments, wireAttachments } from "../attachments.js";
 import { readBody } from "../body.js";
 import { cliCommand, curlCommand } from "../commands.js";
 import { period } from "../durations.js";
@@ -15,7 +16,6 @@ export function mount(form) {
   const slot = (name) => form.querySelector(`[data-slot="${name}"]`);
   const chosen = (name) => form.querySelector(`[name=${name}]:checked`)?.dataset ?? {};
   const { gpus, nodes, image, command, kind, preemptible, resumable, cost_centre: costCentre } = form.elements;
-  const chosenKind = () => kind.value || chosen("template").kind;
   let latest = 0;
   let timer;
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
@@ -25,6 +25,7 @@ export function mount(form) {
     const template = chosen("template");
     if (template.offer) form.querySelector(`[name=offer][value="${template.offer}"]`)?.click();
     if (template.gpus) gpus.value = template.gpus;
+    adoptAttachments(form, JSON.parse(template.supplied ?? "{}"));
   }
 
   function summarise() {
@@ -32,13 +33,13 @@ export function mount(form) {
     slot("template").textContent = template.name;
     slot("attachments").textContent = template.attachments ?? "";
     slot("offer").textContent = `${gpus.value || 1} × ${chosen("offer").name ?? "–"}${nodes.value > 1 ? ` on each of ${nodes.value} nodes` : ""}`;
-    slot("kind").textContent = chosenKind() === "job" ? "Until its command ends" : "Until you stop it";
+    slot("kind").textContent = (kind.value || template.kind) === "job" ? "Until its command ends" : "Until you stop it";
     image.placeholder = template.image ?? "";
     command.placeholder = template.command ?? "";
   }
 
   function showCommands(body) {
-    for (const [name, text] of [["cli", cliCommand(body, chosenKind())], ["curl", curlCommand(body, form.dataset.url)]]) {
+    for (const [name, text] of [["cli", cliCommand(body, chosen("template").kind)], ["curl", curlCommand(body, form.dataset.url)]]) {
       if (slot(name).textContent !== text) slot(name).textContent = text; // or a selection in it would be lost
     }
   }
@@ -87,7 +88,6 @@ export function mount(form) {
   form.addEventListener("input", ({ target }) => {
     if (target.name === "template" && !target.value) form.querySelector("#more").open = true;
     if (target.name === "template") adoptTemplate();
-    if ("attaches" in target.dataset) target.closest(".attachment").querySelector("[name]").disabled = !target.checked;
     delete target.dataset.unchosen;
     // Resumable implies preemptible, so the later choice overrules the other.
     if (target === resumable && resumable.checked) preemptible.dataset.unchosen = "";
@@ -116,6 +116,7 @@ export function mount(form) {
     }
   });
   news.addEventListener("refreshed", requote);
+  wireAttachments(form);
   adoptTemplate();
   summarise();
   requote();
