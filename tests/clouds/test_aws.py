@@ -323,6 +323,18 @@ class TestDryRun:
         assert found["us-east-1: spot launch"].startswith("Not tried")
         assert "None of the account's subnets" in faults(provider(subnets=["subnet-typo"]))["us-east-1: network"]
 
+    def test_a_group_that_keeps_nodes_apart_is_named(self, aws):
+        subnet, group = own_network(aws)
+        cloud = provider(subnets=[subnet], security_groups=[group])
+
+        def advised():
+            return "accept UDP port 14789 from itself" in " ".join(each.detail for each in cloud.check() if each.ok)
+
+        assert advised()
+        backend = aws.ec2.backend(REGION)
+        backend.authorize_security_group_ingress(group, "udp", "14789", "14789", [], source_groups=[{"GroupId": group}])
+        assert not advised()
+
     def test_a_missing_image_and_missing_prices_are_named(self, aws):
         aws.catalog.prices = {"g6.xlarge": None}
         found = faults(provider(ami_parameter="/typo"))

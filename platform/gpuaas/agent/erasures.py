@@ -42,7 +42,7 @@ class Erasures:
                 except (AgentError, OSError) as error:
                     logger.warning("The files of %s are not erased yet: %s", key, error)
                 await asyncio.sleep(RETRY_S)
-                if key not in self._listed:  # another node has done it
+                if key not in self._listed:  # another node has done it, or it is wanted again
                     return self.under_way.pop(key).set()
             self.under_way.pop(key).set()
             return self._journal.report(done)

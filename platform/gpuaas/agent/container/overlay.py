@@ -30,8 +30,12 @@ def hostname(index: int) -> str:
 
 def hosts_file(gang: Gang) -> str:
     """An engine's own would give the host name the address on the tenant's bridge, which no other rank reaches."""
-    ranks = "".join(f"{_address(index)} {hostname(index)}\n" for index in range(len(gang.node_addresses)))
-    return f"127.0.0.1 localhost\n::1 localhost\n{ranks}"
+    ranks = [(_address(index), hostname(index)) for index in range(len(gang.node_addresses))]
+    # PyTorch looks up who has connected in the form for IPv6, and would wait for a name server each time.
+    mapped = [(f"::ffff:{address}", f"{name}-mapped") for address, name in ranks]
+    return "".join(
+        f"{address} {name}\n" for address, name in [("127.0.0.1", "localhost"), ("::1", "localhost"), *ranks, *mapped]
+    )
 
 
 def node_addresses(gang: Gang) -> list[IPv4Address]:

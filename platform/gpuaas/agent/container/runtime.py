@@ -8,12 +8,12 @@ from typing import Any
 
 from docker.errors import APIError, NotFound
 
-from gpuaas.agent.container import cdi, cgroups, gate, labels, overlay
+from gpuaas.agent.container import cdi, cgroups, labels, overlay
 from gpuaas.agent.container.disks import Disk
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.images import Images
 from gpuaas.agent.container.networks import Networks
-from gpuaas.agent.container.settings import bind_mount, container_settings
+from gpuaas.agent.container.settings import bind_mount, container_settings, files_for_peers
 from gpuaas.agent.container.shell import ExecShell
 from gpuaas.agent.container.storage import MountedStorage
 from gpuaas.agent.container.users import user_of
@@ -23,7 +23,7 @@ from gpuaas.agent.runtime import Shell
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
 from gpuaas.agent.waiting import in_thread
-from gpuaas.protocol.node import Assignment, Gang
+from gpuaas.protocol.node import Assignment
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class ContainerRuntime:
         workspace = self._disk(assignment.workload_id).mount(assignment.disk_mib)
         mounts = [bind_mount(workspace, "/workspace"), *self.storage.attach(assignment)]
         if gang := assignment.gang:
-            mounts += _files_for_peers(gang, folder)
+            mounts += files_for_peers(gang, folder)
         with self._networks.joining(assignment.tenant_id, gang) as network:
             marks = {
                 labels.OWNER: self._owner,
@@ -167,10 +167,3 @@ class ContainerRuntime:
 def _close_unwanted(opening: "asyncio.Future[ExecShell]") -> None:
     if not opening.exception():
         opening.result().close()
-
-
-def _files_for_peers(gang: Gang, folder: RankFolder) -> list[dict[str, Any]]:
-    folder.hosts.write_text(overlay.hosts_file(gang))
-    folder.hosts.chmod(0o644)
-    gate.make(folder.gate)
-    return [bind_mount(folder.hosts, "/etc/hosts", read_only=True), bind_mount(folder.gate, gate.PATH, read_only=True)]

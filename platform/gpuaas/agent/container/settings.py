@@ -5,8 +5,9 @@ from typing import Any
 
 from gpuaas.agent.container import cdi, gate, overlay
 from gpuaas.agent.runtime import IDLE_COMMAND, checkpoint_variables
+from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.storage.base import path_variables
-from gpuaas.protocol.node import Assignment
+from gpuaas.protocol.node import Assignment, Gang
 
 MAX_PIDS = 16_384  # threads count too, and a data loader on a large node starts thousands
 _CPU_PERIOD_US = 100_000
@@ -14,6 +15,13 @@ _CPU_PERIOD_US = 100_000
 
 def bind_mount(source: Path, target: str, *, read_only: bool = False) -> dict[str, Any]:
     return {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": read_only}
+
+
+def files_for_peers(gang: Gang, folder: RankFolder) -> list[dict[str, Any]]:
+    folder.hosts.write_text(overlay.hosts_file(gang))
+    folder.hosts.chmod(0o644)
+    gate.make(folder.gate)
+    return [bind_mount(folder.hosts, "/etc/hosts", read_only=True), bind_mount(folder.gate, gate.PATH, read_only=True)]
 
 
 def container_settings(

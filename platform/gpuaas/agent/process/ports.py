@@ -6,8 +6,8 @@ from gpuaas.agent.training import training_variables
 from gpuaas.protocol.node import Assignment
 
 _LOOPBACK = "127.0.0.1"
-# The ranks of a run have to agree without talking. These lie below the ports that the kernel hands out by itself.
-_BLOCKS = range(10_000, 32_700, 32)
+# The ranks of a run have to agree without talking. These lie below the ports that the kernel and `gpuaas up` pick.
+_BLOCKS = range(10_000, 14_900, 32)
 
 
 def loopback_variables(assignment: Assignment) -> dict[str, str]:

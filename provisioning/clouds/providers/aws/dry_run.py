@@ -7,6 +7,7 @@ from uuid import uuid4
 from django.conf import settings as server_settings
 
 from gpuaas.protocol.clouds import AwsSettings
+from gpuaas.protocol.node import RANKS_PORT
 from provisioning.clouds.providers.aws import hardware, launching, network, prices
 from provisioning.clouds.providers.aws.clients import Clients
 from provisioning.clouds.providers.aws.errors import calling
@@ -86,9 +87,18 @@ class DryRun:
             else:
                 private = [subnet.id for subnet in subnets if not subnet.public_addresses]
                 caveat = f" Machines in {_listed(private)} get no public address, so they need NAT." if private else ""
+                caveat += self._judge_groups(region, subnets, places)
                 self._note(True, f"Subnets in {_listed(list(places))}.{caveat}")
             return places
         return {}
+
+    def _judge_groups(self, region: str, subnets: list[network.Subnet], places: dict[str, network.Place]) -> str:
+        """It is no fault: work on one node needs no inbound rule."""
+        vpcs = {subnet.id: subnet.vpc for subnet in subnets}
+        by_vpc = {vpcs[place.subnet]: place for place in places.values()}
+        closed = [vpc for vpc, place in by_vpc.items() if not network.lets_ranks_in(self._clients, region, vpc, place)]
+        advice = f"let their security group accept UDP port {RANKS_PORT} from itself"
+        return f" For jobs on several nodes in {_listed(closed)}, {advice}." if closed else ""
 
     def _try_hardware(self, region: str) -> tuple[dict[str, hardware.Hardware], set[tuple[str, str]]]:
         types, sold = {}, set()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuaas.protocol.clouds import AwsSettings
+from gpuaas.protocol.node import RANKS_PORT
 from provisioning.clouds.providers.aws.clients import Clients
 from provisioning.clouds.providers.aws.errors import calling
 
@@ -51,6 +52,23 @@ def security_groups(clients: Clients, settings: AwsSettings, region: str) -> dic
         paginator = clients.ec2(region).get_paginator("describe_security_groups")
         pages = paginator.paginate(Filters=[{"Name": "group-id", "Values": settings.security_groups}])
         return {each["GroupId"]: each["VpcId"] for page in pages for each in page["SecurityGroups"]}
+
+
+def lets_ranks_in(clients: Clients, region: str, vpc: str, place: Place) -> bool:
+    """Whether a rule opens the ranks' port to the place's own groups, or to some range of addresses."""
+    name, values = ("group-id", place.security_groups) if place.security_groups else ("group-name", ["default"])
+    with calling("ec2:DescribeSecurityGroups"):
+        groups = clients.ec2(region).describe_security_groups(
+            Filters=[{"Name": "vpc-id", "Values": [vpc]}, {"Name": name, "Values": values}]
+        )["SecurityGroups"]
+    own = {group["GroupId"] for group in groups}
+    return any(
+        rule.get("IpRanges") or own & {pair["GroupId"] for pair in rule.get("UserIdGroupPairs", [])}
+        for group in groups
+        for rule in group["IpPermissions"]
+        if rule["IpProtocol"] == "-1"
+        or (rule["IpProtocol"] == "udp" and rule["FromPort"] <= RANKS_PORT <= rule["ToPort"])
+    )
 
 
 def choose_places(settings: AwsSettings, found: list[Subnet], groups: dict[str, str]) -> dict[str, Place]:

@@ -41,8 +41,8 @@ export DEBIAN_FRONTEND=noninteractive
 systemctl disable --now apt-daily.timer apt-daily-upgrade.timer
 
 add_packages() {{
-    python3 -c 'import ensurepip' && command -v nft && command -v mkfs.ext4 && return
-    apt-get update -q && apt-get install -qy python3-venv nftables e2fsprogs
+    python3 -c 'import ensurepip' && command -v nft && command -v mkfs.ext4 && command -v mount.nfs && return
+    apt-get update -q && apt-get install -qy python3-venv nftables e2fsprogs nfs-common
 }}
 
 hand_gpus_to_docker() {{
