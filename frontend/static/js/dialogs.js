@@ -1,6 +1,6 @@
 // data-open="id" opens a dialog. One dialog can serve many rows: its opener's data-route becomes its form's
 // data-api, and its data-subject fills the dialog's own [data-subject].
-import { showAftermath } from "./aftermath.js";
+import { readAftermath, showAftermath } from "./aftermath.js";
 import { on } from "./events.js";
 import { clearProblem } from "./problems.js";
 
@@ -26,9 +26,11 @@ function ask(id, texts) {
 }
 
 export async function confirm({ confirm: title, consequence = "", verb, look = "destructive", aftermath, workload }) {
-  document.querySelector('#confirm [value="yes"]').className = `button ${look}`;
-  await showAftermath(document.querySelector("#confirm .aftermath"), workload, aftermath);
-  if (document.getElementById("confirm").open) return false; // a second click, while that was being read
+  const sentences = aftermath ? await readAftermath(workload, aftermath) : {};
+  const dialog = document.getElementById("confirm");
+  if (dialog.open) return false; // by another click, while they were being read
+  dialog.querySelector('[value="yes"]').className = `button ${look}`;
+  showAftermath(dialog.querySelector(".aftermath"), sentences);
   return (await ask("confirm", { title, consequence, verb })) === "yes";
 }
 

@@ -12,7 +12,7 @@ def browser():
 
 @pytest.fixture(scope="package")
 def stack(browser):
-    with Stack(demo=True) as running:
+    with Stack(demo=True, env={"GPUAAS_WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32"}) as running:
         yield running
 
 

@@ -39,7 +39,7 @@ def test_one_click_launches_and_the_page_follows_it_to_the_charge(page, stack, a
     expect(page.locator(".xterm-rows")).to_contain_text("answer=42")
 
     press(page, "Terminate")
-    expect(page.locator("#confirm")).to_contain_text("/workspace are erased")
+    expect(page.locator("#confirm [data-part=lost]")).to_contain_text("The files in /workspace.")
     submit(page, "Terminate")
     expect_state(page, "terminated")
     assert page.evaluate("window.neverReloaded")
@@ -68,7 +68,7 @@ def test_the_form_quotes_refuses_by_field_and_shows_the_same_request_as_curl(pag
     page.locator("[name=command]").fill("""python -c 'print("a b")' "c d" e\\ f""")
     page.locator("[name=env]").fill("A=x=y")
     expect(page.locator("[data-slot=curl]")).to_contain_text("x=y")
-    assert json.loads(shlex.split(page.locator("[data-slot=curl]").inner_text())[-1]) == {
+    assert json.loads(shlex.split(page.locator("[data-slot=curl]").text_content())[-1]) == {
         "template": "demo-job",
         "offer": "h100",
         "gpus": 3,
@@ -115,7 +115,7 @@ def test_stop_and_start_and_catching_up_after_the_server_was_away(page, stack, a
     press(page, "Stop")
     cost = page.locator("#cost").inner_text()
     expect(page.locator("#cost")).not_to_have_text(cost)
-    expect(page.locator("#confirm")).to_contain_text("/workspace survive")  # still open, after a refresh
+    expect(page.locator("dialog[open] [data-part=kept]")).to_contain_text("/workspace")  # still open, after a refresh
     submit(page, "Stop")
     expect_state(page, "stopped")
     press(page, "Start")
