@@ -6,7 +6,7 @@ from tenants.models import TenantOwned
 PART_BYTES = 8 << 20  # the file store takes whole files, so this much of an upload is in memory at once
 
 
-class Upload(TenantOwned):  # type: ignore[django-manager-missing]
+class Upload(TenantOwned):
     """The row comes before its files and outlasts them, so a crash leaves nothing that the sweep cannot find."""
 
     id = id_field("upl")

@@ -13,6 +13,7 @@ from gpuaas.common.errors import Invalid
 from gpuaas.protocol.uploads import RANK_UPLOAD_PATH
 from gpuaas.server import body_limit
 from gpuaas.server.asgi import application
+from provisioning.scheduling.tasks import run_cycle
 from provisioning.uploads import operations, queries, tasks
 from provisioning.uploads.models import PART_BYTES
 from tenants.access import all_tenants
@@ -54,7 +55,8 @@ def test_an_upload_is_stored_once_per_tenant_and_reaches_only_the_node_of_its_ra
     stolen = {"kind": "job", "command": ["ls"], "upload": upload["id"]}
     assert rival.refusal("POST", "workloads", stolen)["errors"][0]["field"] == "upload"
 
-    job = cloud.run(acme, kind="job", command=["ls"], upload=upload["id"])
+    job = acme.submit(upload=upload["id"])
+    run_cycle("default")
     assert node.assignment(job).upload_sha256 == upload["sha256"]
     path = RANK_UPLOAD_PATH.format(rank_id=node.assignment(job).rank_id)
     assert call("GET", path, node.credential).content == data

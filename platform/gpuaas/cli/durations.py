@@ -31,7 +31,8 @@ def read_moment(text: str) -> str:
 
 def write_duration(seconds: float) -> str:
     """In its two largest units."""
-    left, parts = max(round(seconds), 0), []
+    left = max(round(seconds), 0)
+    parts: list[str] = []
     for unit, size in _UNITS.items():
         count, left = divmod(left, size)
         if count or parts:

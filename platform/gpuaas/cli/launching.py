@@ -72,6 +72,10 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
             archive = stack.enter_context(packed(draft.folder)) if draft.folder else None
         simulated = any(offer.simulated for offer in cloud.offers() if offer.id == quote.offer)
         say(*_terms(quote, simulated=simulated), *(_upload_facts(draft, archive) if archive else ()))
+        if (name := draft.spec().name) and any(
+            each.name == name for each in cloud.workloads.list(active=True, search=name)
+        ):
+            say(*facts([("Note", f"There is a workload named {name} already. This will be another.")]))
         confirm("Launch it?", yes=yes)
         if archive:
             with watching.spinner(f"Uploading {wording.size(archive.size_bytes)}"):
@@ -97,8 +101,8 @@ def _terms(quote: Quote, *, simulated: bool) -> list[str]:
     starts = "now" if quote.starts_now else wording.within(quote.expected_start) if quote.expected_start else "later"
     likely = None
     if (cost := quote.likely_total_micros) and (time := quote.expected_run_s):
-        low, high = (wording.money(each * quote.copies, quote.currency) for each in (cost.low, cost.high))
-        likely = f"{low} to {high} in all, running for {write_duration(time.low)} to {write_duration(time.high)}"
+        total = wording.between(*(wording.money(each * quote.copies, quote.currency) for each in (cost.low, cost.high)))
+        likely = f"{total} in all, running for {wording.between(write_duration(time.low), write_duration(time.high))}"
     stops = [f"after {write_duration(quote.max_run_s)}"] if quote.max_run_s else []
     stops += [f"when idle for {write_duration(quote.stop_after_idle_s)}"] if quote.stop_after_idle_s else []
     return facts(

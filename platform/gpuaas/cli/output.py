@@ -69,7 +69,7 @@ def table(rows: Sequence[Mapping[str, object]]) -> str:
 
 def facts(pairs: Iterable[tuple[str, object]]) -> list[str]:
     """A line for each that has a value."""
-    return [f"{name:<11}{value}" for name, value in pairs if value not in (None, "")]
+    return [f"{name:<12} {value}".rstrip() for name, value in pairs if value not in (None, "")]
 
 
 def _paint(cell: str, column: str, *, heading: bool) -> str:

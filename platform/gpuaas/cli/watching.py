@@ -50,7 +50,7 @@ class Narrator:
     def __call__(self, workload: Workload) -> None:
         news = workload.state, workload.reason, workload.auto_stop is not None
         if news != self._last:
-            say(f"{workload.state.capitalize()}: {workload.reason} {wording.outlook(workload)}".rstrip())
+            say(*facts([(workload.state, f"{workload.reason} {wording.outlook(workload)}")]))
         self._last = news
 
     def until(self, cloud: Client, workload_id: str, *states: str) -> Workload:

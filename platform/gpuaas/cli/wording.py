@@ -30,9 +30,12 @@ def gpus(sized: "Workload | Quote", *, simulated: bool) -> str:
     return f"{sized.gpus} × {sized.offer or 'any offer'}{nodes}{' (simulated)' if simulated else ''}"
 
 
+def between(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
 def within(times: "TimeRange") -> str:
-    earliest, latest = until(times.earliest), until(times.latest)
-    return f"in about {latest}" if earliest == latest else f"in {earliest} to {latest}"
+    return f"in {between(until(times.earliest), until(times.latest))}"
 
 
 def outlook(workload: "Workload") -> str:

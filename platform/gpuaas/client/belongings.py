@@ -26,7 +26,7 @@ class _Collection(Generic[R]):
         return self._connection.pages(self._item, self._path)
 
     def find(self, name_or_id: str) -> R:
-        known = {vars(each)["id"]: each for each in self.list()}
+        known = {vars(each)["id"]: each for each in self.list() if getattr(each, "state", "") != "deleting"}
         names = {item_id: getattr(each, self._named_by) for item_id, each in known.items()}
         ids = [item_id for item_id, name in names.items() if name_or_id in (item_id, name)]
         if len(ids) > 1:

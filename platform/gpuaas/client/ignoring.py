@@ -1,5 +1,6 @@
 """Which files of a folder git would not ignore. Git itself is not needed."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -57,11 +58,16 @@ def _inherited(root: Path) -> list[_Rule]:
 
 
 def _is_ignored(path: Path, is_folder: bool, rules: Sequence[_Rule]) -> bool:
-    text = path.as_posix() + _END
+    text = _bytewise(path) + _END
     for rule in reversed(rules):
         if (is_folder or not rule.only_folders) and rule.pattern.match_file(text[len(rule.base) :]):
             return rule.ignores
     return False
+
+
+def _bytewise(path: Path) -> str:
+    """Git matches bytes, and not characters."""
+    return os.fsencode(path.as_posix()).decode("latin-1")
 
 
 def _own_rules(folder: Path) -> list[_Rule]:
@@ -71,7 +77,7 @@ def _own_rules(folder: Path) -> list[_Rule]:
 def _read(file: Path, folder: Path) -> Iterator[_Rule]:
     if file.is_symlink() or not file.is_file():
         return
-    text = file.read_bytes().decode("utf-8-sig", "surrogateescape")
+    text = file.read_bytes().removeprefix(codecs.BOM_UTF8).decode("latin-1")
     if "\0" in text or re.search(r"\r[^\r\n]", text):  # git would ignore nothing, and secrets would be uploaded
         raise PackingFailed(f"{file} cannot be read, by git either. Save it as UTF-8, with LF or CRLF line ends.")
     for line in re.split(r"\r?\n|\r$", text):
@@ -84,4 +90,4 @@ def _read(file: Path, folder: Path) -> Iterator[_Rule]:
             pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*$", "/**/*", glob) + _END)
         except (ValueError, re.error):
             continue  # as in git, a malformed pattern matches nothing
-        yield _Rule(folder.as_posix().rstrip("/") + "/", pattern, line.endswith("/"), not line.startswith("!"))
+        yield _Rule(_bytewise(folder).rstrip("/") + "/", pattern, line.endswith("/"), not line.startswith("!"))

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from functools import cache
 from typing import Any
 
 from channels.db import database_sync_to_async
 from django.conf import settings
-from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.db import OperationalError
 from django.http import HttpResponse
 
@@ -41,7 +39,7 @@ def limit_body(application: Application) -> Application:
             await _answer(send, problem(413, "too_large", detail, {"body": detail}))
             return {"type": "http.disconnect"}
 
-        return await (_uploads() if scope["path"] == UPLOADS_PATH else application)(scope, counting, send)
+        return await application(scope, counting, send)
 
     return limited
 
@@ -60,11 +58,3 @@ async def _answer(send: Any, refusal: HttpResponse | None) -> None:
     headers = [(name.lower().encode(), value.encode()) for name, value in refusal.items()]
     await send({"type": "http.response.start", "status": refusal.status_code, "headers": headers})
     await send({"type": "http.response.body", "body": refusal.content})
-
-
-@cache
-def _uploads() -> ASGIHandler:
-    """Needed only while `server.urls` lists the uploads' views after its catch-all for `api/`."""
-    handler = ASGIHandler()
-    handler.request_class = type("UploadRequest", (ASGIRequest,), {"urlconf": "provisioning.uploads.views"})
-    return handler

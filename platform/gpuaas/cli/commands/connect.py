@@ -53,8 +53,9 @@ def ssh(
     if command:
         arguments.append(command[0] if len(command) == 1 else shlex.join(command))
     if as_json:
-        return show_json(arguments)
-    return os.execv(shutil.which("ssh") or fail("There is no `ssh` here. Install OpenSSH's client."), arguments)
+        show_json(arguments)
+    else:
+        os.execv(shutil.which("ssh") or fail("There is no `ssh` here. Install OpenSSH's client."), arguments)
 
 
 @app.command("open", rich_help_panel=_PANEL)

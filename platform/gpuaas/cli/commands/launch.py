@@ -56,8 +56,9 @@ def apply(
 
     draft = spec_file.read_spec_file(file)
     if check:
-        return output.show_json(draft.spec().model_dump(mode="json", exclude_unset=True))
-    return launching.launch(draft, yes=yes, detach=detach, as_json=as_json)
+        output.show_json(draft.spec().model_dump(mode="json", exclude_unset=True))
+    else:
+        launching.launch(draft, yes=yes, detach=detach, as_json=as_json)
 
 
 def _launch(fields: dict[str, object], command: list[str] | None, *, upload: bool, **manner: bool) -> None:

@@ -23,7 +23,7 @@ def ps(
     everything: Annotated[bool, typer.Option("--all", "-a", help="Also those that have ended.")] = False,
     mine: Annotated[bool, typer.Option("--mine", help="Only your own.")] = False,
     array: Annotated[str | None, typer.Option(metavar="ID", help="The jobs of this array.")] = None,
-    last: Annotated[int, typer.Option("--last", "-n", metavar="N", min=1, help="With --all, how many.")] = 50,
+    last: Annotated[int, typer.Option("--last", "-n", metavar="N", min=1, help="With --all, how many.")] = 20,
     as_json: Json = False,
 ) -> None:
     """List the tenant's workloads, newest first."""

@@ -1,0 +1,96 @@
+"""The installed command, OpenSSH and rsync, against the real demo."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.cli.laptop import Laptop
+from tests.rigs.stack import Stack
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(scope="module")
+def stack():
+    with Stack() as stack:
+        yield stack
+        assert stack.audit().returncode == 0
+
+
+@pytest.fixture
+def laptop(stack, tmp_path):
+    laptop = Laptop(tmp_path)
+    laptop.env |= {"GPUAAS_URL": stack.url, "GPUAAS_API_KEY": stack.demo["tenants"]["product"]}
+    return laptop
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+
+
+def test_a_new_user_can_type_the_getting_started_page(stack, tmp_path):
+    key = stack.demo["tenants"]["research"]
+    script = blocks("getting-started.md", "sh").replace("http://127.0.0.1:8000", stack.url)
+    answers = {"API key: $": f"{key}\n", "HF_TOKEN: $": "hf_secret\n", r"(?i)\[y/n\]: ?$": "y\n"}
+    status, screen = Laptop(tmp_path).type(script, answers)
+    assert status == 0, screen
+    expected = [
+        "H100 80 GB (simulated)", "$2.99 an hour", "Launch it?", "rank 0 of 1 sees ['.gitignore', 'train.py']",
+        "rank 0 of 1 sees", "[1] rank 1 of 2", "ssh box", "rank 0 of 1 sees ['code']", "box is stopped", "train.py",
+        "until it is deleted", "a token of 9 characters", "Deleted data", "Balance", "This link works once",
+    ]  # fmt: skip
+    rest = screen
+    for text in expected:
+        _, found, rest = rest.partition(text)
+        assert found, f"{text!r} is missing, or out of order:\n{screen}"
+    assert key not in screen
+    assert "hf_secret" not in screen
+    assert stack.client(key).get("workloads", params={"active": True}).json()["results"] == []
+
+
+def test_the_sdks_example_runs(laptop):
+    (laptop.home / "work/train.py").write_text("print('trained')")
+    result = laptop.run("python", "-uc", blocks("sdk.md", "python"))
+    assert result.stdout.splitlines()[1:] == ["trained", "succeeded 0"], result.stderr
+
+
+def test_run_loses_and_repeats_nothing_when_the_server_dies_and_exits_with_the_jobs_code(stack, laptop, tmp_path):
+    go_on = tmp_path / "go-on"
+    script = f"seq 1 1000; until [ -e {go_on} ]; do sleep 0.1; done; seq 1001 50000; exit 7"
+    with laptop.start("gpuaas", "run", "-y", "--", "sh", "-c", script) as run:
+        first = run.stdout.readline()
+        stack.kill("web", wait=False)
+        go_on.touch()
+        assert first + run.stdout.read() == "".join(f"{number}\n" for number in range(1, 50_001))
+        assert run.wait() == 7
+        assert "on simulated GPUs, and cost $" in run.stderr.read()
+
+
+def test_ctrl_c_detaches_and_says_how_to_come_back(laptop):
+    script = "cd work; gpuaas run -y --nodes 2 -- sh -c 'echo up $NODE_RANK; exec sleep 600' || echo status $?"
+    _, screen = laptop.type(f"trap : INT; {script}", {"up 1": "\x03"})
+    assert "status 130" in screen
+    job = re.search(r"Come back +gpuaas logs -f (\w+)", screen)[1]
+    assert json.loads(laptop.run("gpuaas", "show", job, "--json").stdout)["state"] == "running"
+
+    login = "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/other && gpuaas login -y"
+    assert laptop.run("sh", "-c", login).returncode == 0
+    inside = laptop.run("gpuaas", "ssh", job, "--rank", "1", "--", "sh", "-c", 'echo "rank  $NODE_RANK"; exit 3')
+    assert (inside.stdout, inside.returncode) == ("rank  1\n", 3), inside.stderr
+    assert json.loads(laptop.run("gpuaas", "rm", "-y", job, "--json").stdout)[0]["state"] == "terminated"
+    assert laptop.run("gpuaas", "logs", job).stdout == "[0] up 0\n[1] up 1\n"
+
+
+def test_no_means_that_nothing_is_launched(stack, laptop):
+    status, screen = laptop.type("gpuaas launch --name refused", {r"\[Y/n\]": "n\n"})
+    assert (status, "Nothing was done" in screen) == (1, True)
+    assert laptop.run("gpuaas", "launch", "--name", "refused").returncode == 2
+    assert "No workload is named 'refused'" in laptop.run("gpuaas", "show", "refused").stderr
+
+
+def test_an_array_fails_if_one_of_its_jobs_does(laptop):
+    result = laptop.run("gpuaas", "run", "-y", "--json", "--array", "2", "sh", "-c", "exit $GPUAAS_ARRAY_INDEX")
+    states = json.loads(result.stdout)["states"]
+    assert (result.returncode, states["succeeded"], states["failed"]) == (1, 1, 1)
