@@ -40,6 +40,7 @@ MISTAKES = {
     "name: \u201ca\u201d": "has curly quotes",
     "name: a\n  gpus: 2": "3: This is not YAML: mapping values are not allowed here. Check the indentation",
     "name:a\ngpus: 2": "2: This is not YAML: could not find expected ':'. Write `name: value`",
+    "gpus:\xa02": "2: It has a no-break space",
     "workdir: nowhere": "2: workdir: nowhere is not a folder.",
     "---\nkind: job": "3: A second spec begins here.",
 }
@@ -67,6 +68,11 @@ def test_yaml_guesses_nothing(gpuaas):
     texts = ["no", "1e3", "3.10", "007", "1:30", "null", "2031-03-01", "0x1F"]
     result = check(gpuaas, "preemptible: no\nimage:\ncommand:\n" + "".join(f"  - {each}\n" for each in texts))
     assert json.loads(result.out) == {"command": texts, "preemptible": False}
+
+
+def test_json_is_read_too(gpuaas):
+    spec = {"name": "\N{ROCKET}", "gpus": 2, "resumable": True}
+    assert json.loads(check(gpuaas, json.dumps(spec)).out) == spec
 
 
 def test_a_file_that_is_no_spec_is_explained(gpuaas):

@@ -13,6 +13,7 @@ from gpuaas.cli.spec_values import Reading, is_null
 
 _HINTS = {
     "'\\t'": "YAML allows no tabs here. Use spaces.",
+    "'`'": "Remove the code fence, or put quotes around the value.",
     "mapping values are not allowed": "Check the indentation, and put quotes around a value that has ': ' in it.",
     "could not find expected ':'": "Write `name: value`, with a space after the colon.",
     "unknown escape character": "Use single quotes around text with backslashes.",
@@ -57,6 +58,8 @@ def _document(name: str, content: bytes) -> yaml.Node:
     def refuse(line: int, text: str) -> NoReturn:
         fail(f"{name}:{line}: {text}", status=BAD_INPUT)
 
+    if found := re.search(rb"(?m)^[ \w-]*:?\xc2\xa0", content):
+        refuse(content[: found.end()].count(b"\n") + 1, "It has a no-break space, as from a web page. Use a plain one.")
     try:
         documents = [each for each in yaml.compose_all(content, yaml.SafeLoader) if not is_null(each)]
     except yaml.reader.ReaderError as error:

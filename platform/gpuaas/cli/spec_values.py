@@ -89,7 +89,7 @@ class Reading:
 def _scalar(node: Node, schema: Schema, field: str) -> object:
     if not isinstance(node, ScalarNode):
         raise ValueError("It takes one value. If that has brackets, braces or ': ' in it, put quotes around it.")
-    text: str = node.value
+    text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")  # JSON's pairs of \u
     if not node.style and not text:
         raise ValueError('It has no value. For an empty one, write "".')
     if not node.style and text[0] in "\u201c\u201d\u2018\u2019":

@@ -54,8 +54,9 @@ class HostsInUse:
                 yield from (each for value in values for each in re.split("[,@:]", value))
             elif keyword.lower() == "include":
                 for value in values:
-                    for included in glob.glob(str(folder / Path(value).expanduser())):  # noqa: PTH207, may be absolute
-                        yield from self._configured(Path(included), folder, depth + 1)
+                    pattern = re.sub("^~(?=/)", lambda _: glob.escape(str(Path.home())), value)
+                    for included in glob.glob(pattern, root_dir=folder):  # noqa: PTH207, it may be absolute
+                        yield from self._configured(folder / included, folder, depth + 1)
 
 
 def _lines(path: Path, words: str = r"(\S+)()") -> list[list[str]]:

@@ -95,7 +95,7 @@ def extend(
 def _is_array(name: str) -> bool:
     from gpuaas.client.ids import is_id
 
-    return is_id(name) and not name.startswith("wl_")
+    return is_id(name) and name.startswith("arr_")
 
 
 def _foretell(verb: str, workload: "Workload", aftermath: "Aftermath") -> None:
