@@ -42,6 +42,21 @@ def test_terminals_open_inside_the_rank(server, agent):
     assert server.terminal_ends["nowhere"] == "The workload is not running."
 
 
+def test_heartbeats_count_a_terminal_while_it_is_open(server, process_agent):
+    def counts(connections):
+        return lambda: (
+            [each.connections for beat in server.heartbeats[-1:] for each in beat.activities] == [connections]
+        )
+
+    process_agent.start()
+    server.assign("box", [])
+    wait_for(counts(0))
+    server.open_terminal("t", "box")
+    wait_for(counts(1))
+    server.send(TerminalClose(session="t"))
+    wait_for(counts(0))
+
+
 def test_a_flood_is_slowed_and_can_be_interrupted(server, agent):
     server.assign("box", [])
     server.started("box")

@@ -31,7 +31,7 @@ def farewell(ssh):
 
 
 def test_another_tenant_gets_in_nowhere_and_learns_nothing(bench, box, tmp_path):
-    rival = OpenSsh(tmp_path, bench.rival)
+    rival = OpenSsh.enrolled(tmp_path, bench.rival)
     refusals = {rival.refusal(user).replace(f"{user}@", "") for user in (box, "box", "wl_absent")}
     assert len(refusals) == 1
     assert "None of your keys" in refusals.pop()
@@ -40,14 +40,14 @@ def test_another_tenant_gets_in_nowhere_and_learns_nothing(bench, box, tmp_path)
 
 
 def test_listing_anothers_key_neither_locks_them_out_nor_leads_them_by_a_name(bench, me, box):
-    claimed = bench.rival.post("ssh-keys", json={"public_key": (me.home / "key.pub").read_text()}).json()
+    claimed = bench.rival.post("ssh-keys", json={"public_key": me.public_key}).json()
     assert me.sh(box, "echo in") == "in\n"
     assert "None of your keys" in me.refusal("box")
     bench.rival.delete(f"ssh-keys/{claimed['id']}").raise_for_status()
 
 
 def test_removing_a_key_closes_its_connections_and_no_others(bench, me, box, tmp_path):
-    laptop = OpenSsh(tmp_path, bench.api, key_type="rsa")
+    laptop = OpenSsh.enrolled(tmp_path, bench.api, key_type="rsa")
     with logged_in(laptop, box) as lost, logged_in(me, box) as kept:
         bench.api.delete(f"ssh-keys/{laptop.key_id}").raise_for_status()
         assert "access to this workload has ended" in farewell(lost)
@@ -57,7 +57,7 @@ def test_removing_a_key_closes_its_connections_and_no_others(bench, me, box, tmp
 
 def test_demoting_an_admin_and_removing_a_member_end_their_access(bench, box, tmp_path):
     api, member_id = bench.add_member("colleague@example.com", "admin")
-    colleague, own_box = OpenSsh(tmp_path, api, key_type="ecdsa"), bench.launch(api)
+    colleague, own_box = OpenSsh.enrolled(tmp_path, api, key_type="ecdsa"), bench.launch(api)
     site = Site(bench.ticket(box, api))
     site.redeem()
     with logged_in(colleague, box) as as_admin, logged_in(colleague, own_box) as as_owner, site.socket("/echo") as page:

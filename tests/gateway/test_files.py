@@ -86,7 +86,7 @@ def test_files_are_served_with_the_rights_and_limits_of_the_containers_user(benc
         [server] = [
             each
             for each in psutil.process_iter(["cmdline", "uids"])
-            if "gpuaas.agent.access.files" in each.info["cmdline"] and each.info["uids"] == (1000, 1000, 1000)
+            if "gpuaas.agent.access.files" in (each.info["cmdline"] or []) and each.info["uids"] == (1000, 1000, 1000)
         ]
         proc = Path(f"/proc/{server.pid}")
         assert {"CapPrm:\t0000000000000000", "NoNewPrivs:\t1"} <= set((proc / "status").read_text().splitlines())

@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
 from tests.rigs.browser import chromium
-from tests.rigs.workbench import IMAGE
+from tests.rigs.workbench import WITH_TOOLS
 
 
 def test_jupyterlab_runs_a_cell_for_its_owner_and_for_nobody_else(bench, me):
-    notebook = bench.launch(template="jupyter", image=IMAGE)
+    notebook = bench.launch(template="jupyter", **WITH_TOOLS)
     with chromium() as browser:
         page, link = browser.new_page(), bench.ticket(notebook)
         page.set_default_timeout(120_000)

@@ -55,14 +55,14 @@ def test_a_terminal_has_its_size_and_follows_it(me, box):
 
 def test_a_reader_that_stalls_holds_the_writer_back_and_leaving_hangs_up(bench, me, box):
     def writers():
-        return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["yes", box]]
+        return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["/bin/yes", box]]
 
     def written_bytes():
         before = writer.io_counters().write_chars
         me.sh(box, "true")
         return before if before == writer.io_counters().write_chars else None
 
-    with me.running(f"{box}@gateway", f"yes {box}; true") as ssh:
+    with me.running(f"{box}@gateway", f"/bin/yes {box}; true") as ssh:
         ssh.stdout.read(1)
         [writer] = writers()
         assert bench.stack.wait_for(written_bytes, "the writer to be held back", timeout_s=30) < 32 << 20

@@ -17,6 +17,8 @@ from gpuaas.server.launcher.postgres_binaries import find_bin_dir
 from tests.rigs.stack import GPUAAS, user_environment
 
 COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
+SETTINGS = {"GPUAAS_CURRENCY": "EUR", "GPUAAS_LOGS_KEPT_DAYS": "7", "GPUAAS_WEBHOOK_ALLOWED_NETWORKS": "127.0.0.0/8"}
+LASTING = ("web", "worker", "courier", "beat", "gateway")
 PASSWORDS = "POSTGRES_PASSWORD=first-secret\nREDIS_PASSWORD=second-secret\n"
 
 
@@ -31,7 +33,9 @@ def compose_config(folder, dot_env):
 
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
-    result = compose_config(tmp_path_factory.mktemp("compose"), PASSWORDS + "GPUAAS_CURRENCY=EUR\n")
+    result = compose_config(
+        tmp_path_factory.mktemp("compose"), PASSWORDS + "".join(f"{n}={v}\n" for n, v in SETTINGS.items())
+    )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
@@ -68,15 +72,16 @@ def test_there_is_no_default_password(tmp_path):
     assert "PASSWORD is missing a value" in result.stderr
 
 
-def test_every_lasting_service_has_a_health_check_and_only_the_web_is_published(config):
+def test_every_lasting_service_has_a_health_check_and_only_loopback_is_published(config):
     services = config["services"]
     assert {name for name in services if "healthcheck" in services[name]} == services.keys() - {"migrate"}
     assert {name: [port["host_ip"] for port in s["ports"]] for name, s in services.items() if "ports" in s} == {
-        "web": ["127.0.0.1"]
+        "web": ["127.0.0.1"],
+        "gateway": ["127.0.0.1", "127.0.0.1"],
     }
-    for name in ("web", "worker", "courier", "beat"):
+    for name in LASTING:
         assert services[name]["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
-        assert services[name]["environment"]["GPUAAS_CURRENCY"] == "EUR"
+        assert SETTINGS.items() <= services[name]["environment"].items()
 
 
 def test_the_postgres_health_check(config, postgres):
@@ -106,6 +111,9 @@ def test_the_gpuaas_commands_migrate_serve_and_report_their_health(config, fresh
             **fresh_stores,
             "GPUAAS_DATA_DIR": str(tmp_path),
             "GPUAAS_PUBLIC_URL": url,
+            "GPUAAS_WEB_URL": url,
+            "GPUAAS_SSH_PORT": str(free_port()),
+            "GPUAAS_GATEWAY_PORT": str(free_port()),
             "PATH": f"{Path(GPUAAS[0]).parent}{os.pathsep}{os.environ['PATH']}",
         }
     )
@@ -115,11 +123,11 @@ def test_the_gpuaas_commands_migrate_serve_and_report_their_health(config, fresh
 
     printed = subprocess.check_output(services["migrate"]["command"], env=env, text=True)
     link = next(word for word in printed.split() if word.startswith(url))
-    checks = [here(health_check(services[name])) for name in ("web", "worker", "courier", "beat")]
-    assert [passes(check, env) for check in checks] == [False] * 4
+    checks = [here(health_check(services[name])) for name in LASTING]
+    assert [passes(check, env) for check in checks] == [False] * len(LASTING)
 
     with ExitStack() as processes:
-        for name in ("web", "worker", "courier", "beat"):
+        for name in LASTING:
             processes.enter_context(running(here(services[name]["command"]), env, tmp_path))
         for check in checks:
             wait_until_passes(check, env)

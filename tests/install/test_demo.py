@@ -12,7 +12,9 @@ import pytest
 
 from gpuaas.protocol.demo_cloud import BOOT_S
 from gpuaas.server.demo import cast
+from tests.rigs.openssh import OpenSsh
 from tests.rigs.processes import family, survivors
+from tests.rigs.sites import Site
 from tests.rigs.stack import Stack
 
 
@@ -74,10 +76,44 @@ def test_the_demo_has_its_own_stripe_and_keeps_the_key_to_itself(stack):
     assert key not in " ".join([*survivors(family(stack)), (stack.data_dir / "run/settings.json").read_text()])
 
 
+def test_the_gateway_holds_none_of_the_installs_secrets(stack):
+    environment = str(psutil.Process(stack.pid("gateway")).environ())
+    for secret in json.loads((stack.data_dir / "secrets.json").read_text()).values():
+        assert secret not in environment
+
+
 def test_everything_listens_on_loopback(stack):
     pids = {process.pid for process in family(stack)}
     listeners = [c for c in psutil.net_connections("tcp") if c.pid in pids and c.status == "LISTEN"]
     assert {listener.laddr.ip for listener in listeners} == {"127.0.0.1"}
+
+
+def test_ssh_and_the_web_page_work_without_containers(stack, api, tmp_path):
+    def sleepers():
+        return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "86004"]]
+
+    me = OpenSsh.enrolled(tmp_path, api)
+    assert "jupyter" not in [each["id"] for each in api.get("templates").json()["results"]]
+    boxes = [api.post("workloads", json={"template": "demo-page"}).json()["id"] for _ in range(2)]
+    for box in boxes:  # each has the same port to itself
+        stack.wait_for(lambda box=box: "Serving" in api.get(f"workloads/{box}/logs").text, "the page to be served")
+        site = Site(api.post(f"workloads/{box}/tickets").json()["url"])
+        site.redeem()
+        assert box in site.request("GET", "/").text
+    with site.stream("GET", "/darts") as darts:
+        assert "after 2,000 darts" in next(darts.iter_lines())
+
+    me.succeed("scp", me.config, f"{box}@gateway:copy")
+    result = me.run(
+        "ssh", f"{box}@gateway", "cmp copy - && echo $GPUAAS_WORKLOAD_ID >&2; exit 7", stdin=me.config.read_bytes()
+    )
+    assert (result.returncode, result.stderr.decode()) == (7, f"{box}\n")
+    assert "24 80" in me.succeed("ssh", "-tt", f"{box}@gateway", "stty size </dev/tty")
+    me.sh(box, "setsid sleep 86004 >/dev/null 2>&1 &")
+    stack.wait_for(sleepers, "the stray to start")
+    for each in boxes:
+        api.delete(f"workloads/{each}")
+    stack.wait_for(lambda: not sleepers(), "the stray to end with its workload")
 
 
 def test_a_second_start_on_the_folder_is_refused_and_harms_nothing(stack):

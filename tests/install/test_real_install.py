@@ -45,7 +45,7 @@ def test_an_ordinary_user_interrupts_the_first_start_then_gets_an_empty_install(
             assert "Traceback" not in stack.output
 
         stack.start()
-        assert stack.names == ["beat", "courier", "postgres", "redis", "web", "worker"]
+        assert stack.names == ["beat", "courier", "gateway", "postgres", "redis", "web", "worker"]
         assert not (stack.data_dir / "demo.json").exists()
         assert "one-time link" in stack.output
         assert "password" in httpx.get(stack.link, follow_redirects=True, trust_env=False).text
@@ -62,7 +62,7 @@ def test_an_ordinary_user_interrupts_the_first_start_then_gets_an_empty_install(
 def test_configured_stores_and_keys_win_and_are_missed_when_unset(fresh_stores):
     keys = {"GPUAAS_SECRET_KEY": "k" * 50, "GPUAAS_ENCRYPTION_KEY": Fernet.generate_key().decode()}
     with Stack(demo=False, env={**fresh_stores, **keys}) as stack:
-        assert stack.names == ["beat", "courier", "web", "worker"]
+        assert stack.names == ["beat", "courier", "gateway", "web", "worker"]
         assert keys.items() <= psutil.Process(stack.pid("web")).environ().items()
         assert row_counts(fresh_stores["GPUAAS_DATABASE_URL"], "django_migrations") > [0]
         stored = json.loads((stack.data_dir / "secrets.json").read_text())

@@ -65,6 +65,8 @@ def test_an_audit_of_a_folder_with_no_install(tmp_path):
         ("GPUAAS_DATABASE_URL", "sqlite:///hunter2"),
         ("GPUAAS_ENCRYPTION_KEY", "hunter2"),
         ("GPUAAS_PUBLIC_URL", "127.0.0.1/gpu"),
+        ("GPUAAS_GATEWAY_URL", "https://*.example.com"),
+        ("GPUAAS_SSH_PORT", "ssh"),
     ],
 )
 def test_a_bad_setting_is_named_and_a_secret_one_is_not_quoted(tmp_path, variable, value):

@@ -7,26 +7,26 @@ from contextlib import contextmanager
 
 import pytest
 
+from gpuaas.protocol.node import GatewayAddress
+
 _PATIENCE_S = 120
 
 
 class OpenSsh:
-    """A person with a new key in their profile. Any host name leads to the gateway, with that name as the user."""
+    """A person with a new key. Any host name leads to the gateway."""
 
-    def __init__(self, home, api, key_type="ed25519"):
+    def __init__(self, home, gateway, key_type="ed25519"):
         if missing := [name for name in ("ssh", "scp", "sftp", "ssh-keygen", "rsync") if not shutil.which(name)]:
             pytest.skip(f"{', '.join(missing)} is missing. On Debian: apt-get install openssh-client rsync")
         self.home = home
         self.config = home / "config"
         home.mkdir(exist_ok=True)
         subprocess.run(["ssh-keygen", "-q", "-t", key_type, "-N", "", "-f", home / "key"], check=True)
-        added = api.post("ssh-keys", json={"public_key": (home / "key.pub").read_text()})
-        self.key_id = added.raise_for_status().json()["id"]
-        gateway = api.get("gateway").json()
-        self.port = gateway["ssh_port"]
-        (home / "known_hosts").write_text(f"gateway {gateway['ssh_host_key']}\n")
+        self.public_key = (home / "key.pub").read_text()
+        self.port = gateway.port
+        (home / "known_hosts").write_text(f"gateway {gateway.host_key}\n")
         self.config.write_text(f"""
-            HostName {gateway["ssh_host"]}
+            HostName {gateway.host}
             Port {self.port}
             HostKeyAlias gateway
             UserKnownHostsFile {home}/known_hosts
@@ -36,6 +36,15 @@ class OpenSsh:
             ExitOnForwardFailure yes
         """)
         self._env = {"PATH": os.environ["PATH"], "HOME": str(home), "TERM": "xterm"}
+
+    @classmethod
+    def enrolled(cls, home, api, **options):
+        """With the key in the profile of the API key's holder."""
+        gateway = api.get("gateway").json()
+        address = GatewayAddress(**{name.removeprefix("ssh_"): value for name, value in gateway.items()})
+        person = cls(home, address, **options)
+        person.key_id = api.post("ssh-keys", json={"public_key": person.public_key}).raise_for_status().json()["id"]
+        return person
 
     def run(self, program, *arguments, stdin=b""):
         return subprocess.run(

@@ -1,6 +1,6 @@
 """A real install whose one node runs Podman in a network namespace that nothing can dial into.
 
-Its image has busybox, rsync and JupyterLab, and no sshd, sftp-server or scp. JupyterLab comes from `.venv/jupyter`:
+Its image has busybox and rsync, and no sshd, sftp-server or scp. JupyterLab is mounted from `.venv/jupyter`:
 
     .venv/bin/python -m gpuaas.server.launcher.conda .venv/jupyter python=3.12 pip
     .venv/jupyter/bin/python -m pip install jupyterlab==4.4.10
@@ -11,7 +11,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,13 +18,13 @@ import pytest
 
 from tests.rigs.first_operator import first_operator_keys, founder_key, invited_key
 from tests.rigs.podman import IMAGE as BUSYBOX
-from tests.rigs.podman import busybox_layer, podman_rig
+from tests.rigs.podman import podman_rig
 from tests.rigs.stack import Stack
 
-IMAGE = "localhost/workbench:test"
+WITH_TOOLS = {"image": "localhost/workbench:test", "mounts": {"jupyter": "/opt/jupyter"}}  # for a spec
 UNPRIVILEGED_IMAGE = "localhost/unprivileged:test"
 _JUPYTER = Path(__file__).parents[2].resolve() / ".venv/jupyter"
-_UNNEEDED = re.compile(r"/(include|conda-meta|terminfo|locale-data|tests|pip|jedi/third_party)$|\.(a|map)$")
+_PYTHON_LIBRARIES = ("dl.so.2", "gcc_s.so.1", "m.so.6", "pthread.so.0", "rt.so.1", "stdc++.so.6", "util.so.1")
 
 
 @contextmanager
@@ -61,6 +60,8 @@ class Workbench:
         [offer] = stack.wait_for(lambda: operator.get("operator/offers").json()["results"], "an offer to be proposed")
         operator.patch(f"operator/offers/{offer['id']}", json={"price_micros_per_hour": 1000, "published": True})
         operator.post("finance/tenants/acme/credits", json={"amount_micros": 10_000_000})
+        mount = {"id": "jupyter", "source": {"kind": "folder", "location": str(_JUPYTER)}, "pools": ["default"]}
+        operator.post("operator/mounts", json={**mount, "grants": [{"tenant": "acme"}]}).raise_for_status()
         self.rival = founder_key(stack, "rival")
 
     def launch(self, api=None, **spec):
@@ -89,25 +90,13 @@ class Workbench:
 
 
 def _import_images(rig):
-    rig.import_image(UNPRIVILEGED_IMAGE, "USER 1000:1000")
-    archive = rig.folder / "workbench.tar"
-    archive.write_bytes(busybox_layer())
     rsync = shutil.which("rsync")
-    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", rsync], text=True))
-    libc = Path(next(path for path in libraries if "/libc.so" in path))
-    libraries += [
-        libc.with_name(f"lib{name}") for name in ("dl.so.2", "m.so.6", "pthread.so.0", "rt.so.1", "util.so.1")
-    ]
-    with tarfile.open(archive, "a") as tar:
-        tar.add(_JUPYTER, filter=lambda entry: None if _UNNEEDED.search(entry.name) else entry)
-        tar.dereference = True
-        tar.add(rsync, "bin/rsync")
-        for library in {
-            *map(str, libraries),
-            str(libc.with_name("libstdc++.so.6")),
-            str(libc.with_name("libgcc_s.so.1")),
-        }:
-            tar.add(library)
-    path = f"ENV PATH=/bin:{_JUPYTER}/bin"
-    rig.api.import_image_from_file(str(archive), *IMAGE.split(":"), changes=[path])
-    archive.unlink()
+    libraries = [*map(Path, re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", rsync], text=True)))]
+    libc = next(path for path in libraries if path.name.startswith("libc.so"))
+    libraries += [libc.with_name(f"lib{name}") for name in _PYTHON_LIBRARIES]
+    files = {str(path).lstrip("/"): path.read_bytes() for path in libraries}
+    files["bin/rsync"] = Path(rsync).read_bytes()
+    files["bin/python"] = b'#!/bin/sh\nexec /opt/jupyter/bin/python "$@"\n'
+    files["bin/jupyter-lab"] = b'#!/bin/sh\nexec python -m jupyterlab "$@"\n'
+    rig.import_image(WITH_TOOLS["image"], files=files)
+    rig.import_image(UNPRIVILEGED_IMAGE, "USER 1000:1000")

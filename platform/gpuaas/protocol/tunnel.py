@@ -97,4 +97,5 @@ class Knock(Message):
 
 Request = Attend | Run | Connect | Listen | Answer
 TunnelMessage = Request | Accepted | Refused | Size | EndOfInput | Finished | Knock
-tunnel_messages = TypeAdapter[TunnelMessage](Annotated[TunnelMessage, Field(discriminator="type")])
+_BY_TYPE = Field(discriminator="type")
+tunnel_messages = TypeAdapter[TunnelMessage](Annotated[TunnelMessage, _BY_TYPE])

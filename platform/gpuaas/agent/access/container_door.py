@@ -62,7 +62,7 @@ class ContainerDoor:
     @cached_property
     def _container(self) -> dict[str, Any]:
         with self._engine.api() as api:
-            return api.inspect_container(self._name)
+            return dict(api.inspect_container(self._name))
 
     @contextmanager
     def _first_process(self) -> Iterator[int]:

@@ -53,9 +53,9 @@ class Proxy:
         await self._session.close()
 
     async def _forward_socket(self, request: web.Request, url: URL, headers: Headers) -> web.StreamResponse:
-        if not web.WebSocketResponse().can_prepare(request).ok:
-            raise web.HTTPBadRequest(text="That is not a WebSocket handshake.")
         offered = [name.strip() for name in headers.get("Sec-WebSocket-Protocol", "").split(",") if name.strip()]
+        if not web.WebSocketResponse(protocols=offered).can_prepare(request).ok:
+            raise web.HTTPBadRequest(text="That is not a WebSocket handshake.")
         passed = CIMultiDict((name, value) for name, value in headers.items() if "sec-websocket-" not in name.lower())
         try:
             inside = await self._session.ws_connect(

@@ -36,6 +36,7 @@ class Doorkeeper(asyncssh.SSHServer):
         self._premises = premises
         self._directory = premises.directory
         self._attempts = 0
+        self._username = ""
         # Each attempt replaces both, so they are those of the one that succeeds.
         self._claim: Claim | None = None
         self._node_digest = ""

@@ -41,14 +41,14 @@ class Stay:
         self._start(session.relay(self._tunnels, self._place))
         return session
 
-    def connect(self, host: str, port: int) -> "asyncio.Future[Pipe]":
+    def connect(self, host: str, port: int) -> asyncio.Future[Pipe]:
         """For `ssh -L` and `ssh -D`."""
         self._require_room()
         if host.lower() not in _LOCALHOST or port > _MAX_PORT:
             reason = "Only ports of the workload's own localhost can be reached."
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED, reason)
         opened = asyncio.get_running_loop().create_future()
-        self._start(self._forward(port, opened))
+        self._start(self._forward(port, opened)).add_done_callback(lambda _: opened.cancel())
         return opened
 
     async def listen(self, host: str, port: int) -> asyncssh.SSHListener | None:
@@ -68,7 +68,7 @@ class Stay:
         for task in self._tasks:
             task.cancel()
 
-    async def _forward(self, port: int, opened: "asyncio.Future[Pipe]") -> None:
+    async def _forward(self, port: int, opened: asyncio.Future[Pipe]) -> None:
         try:
             inside, _ = await self._tunnels.open(self._place.node_id, Connect(rank_id=self._place.rank_id, port=port))
         except Unreachable as error:
@@ -98,10 +98,11 @@ class Stay:
             reason = f"One connection can have {MAX_CHANNELS} channels at once."
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, reason)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._connection.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
 
 async def _join(outside: Pipe, inside: Pipe) -> None:
