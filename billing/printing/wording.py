@@ -37,7 +37,7 @@ def wording(document: Document) -> dict[str, Any]:
         "buyer": _party(buyer, content.buyer),
         "facts": [[label, value] for label, value in _facts(document, content).items() if value],
         "headline": headline(document, content),
-        "hours": " or ".join(f"{unit}-hours" for unit in sorted(units)),
+        "hours": " or\n".join(f"{unit}-hours" for unit in sorted(units)),
         "lines": [_line(line, content.currency) for line in content.lines if line.kind not in ("credit", "tax")],
         "totals": _totals(document, content),
         "payment": _payment(document, content),

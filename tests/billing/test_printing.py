@@ -39,10 +39,11 @@ def test_each_kind_of_document_says_all_that_it_must(cloud):
         text["INV-000001"],
         *("Example Compute GmbH Beispielstraße 1 10115 Berlin Germany", "Tax ID DE123456789"),
         *("Acme AG Musterweg 2 80331 München Germany Tax ID DE9", "Order number PO-7", "Date of issue 1 April 2031"),
-        *("Period 1–31 March 2031", "$491.90 due by 1 May 2031", "IBAN DE00 0000", "Please quote INV-000001"),
+        *("Period 1–31 March 2031", "$492.30 due by 1 May 2031", "IBAN DE00 0000", "Please quote INV-000001"),
         *("Billed whether used or not 43.6446 $2.10 $91.65", "preemptible List price $2.99 0.7770 $1.8837 $1.46"),
         "Of 122.5120 hours used, commitments covered 91.5090 31.0030 $2.691 $83.43",
-        "Subtotal $446.69 Granted credit applied −$33.33 Total before VAT $413.36 VAT 19% $78.54 Total $491.90",
+        "In GiB-hours of the volumes' size, whether filled or not List price $0.000137 2,761.0995 $0.000123 $0.34",
+        "Subtotal $447.03 Granted credit applied −$33.33 Total before VAT $413.70 VAT 19% $78.60 Total $492.30",
     )
     assert_says(text["INV-000003"], "(late, for March 2031) LATE")
     assert_says(
