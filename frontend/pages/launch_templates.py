@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from frontend.pages.declare import Page, page
 from gpuaas.protocol.tenants import Scope
 from provisioning.catalog import queries
+from provisioning.catalog.models import Template
 from tenants.access import Actor
 from tenants.models import User
 
@@ -25,7 +26,7 @@ class Choice:
 
     @property
     def kind(self) -> str:
-        return self.spec.get("kind", "instance")
+        return str(self.spec.get("kind", "instance"))
 
     @property
     def supplied_json(self) -> str:
@@ -34,6 +35,11 @@ class Choice:
     @property
     def attachments(self) -> str:
         return ", ".join(f"{noun} {each}" for name, noun in _ATTACHED.items() for each in self.spec.get(name, ()))
+
+
+def _listed_choice(row: Template) -> Choice:
+    spec = {"kind": row.kind, "image": row.image, "command": row.command, "ports": row.ports}
+    return Choice(row.pk, row.name, row.description, spec)
 
 
 def _own_choices() -> list[Choice]:
@@ -45,8 +51,7 @@ def template_choices() -> list[Choice]:
     """The tenant's own come last, and hide any of the catalog's that has the same id, as they do in a launch."""
     own = _own_choices()
     listed = queries.templates().exclude(pk__in=[each.id for each in own])
-    specs = listed.values("pk", "name", "description", "kind", "image", "command", "ports")
-    return [Choice(spec.pop("pk"), spec.pop("name"), spec.pop("description"), spec) for spec in map(dict, specs)] + own
+    return [*map(_listed_choice, listed), *own]
 
 
 @page(Scope.WORKLOADS_READ)

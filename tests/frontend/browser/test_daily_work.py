@@ -109,7 +109,7 @@ def test_a_volume_is_priced_created_grown_attached_and_outlives_its_workload(pag
 
 def test_the_command_line_launches_what_the_form_does(page, api, launch, paste):
     api.post("secrets", json={"name": "PASTED", "value": "x"}).raise_for_status()
-    api.post("volumes", json={"name": "pasted", "size_gib": 1}).raise_for_status()
+    volume = api.post("volumes", json={"name": "pasted", "size_gib": 1}).raise_for_status().json()
     earlier = launch(kind="job", command=["sleep", "600"])["id"]
     visit(page, "/t/research/deploy?offer=a100&template=demo-job")
     unfold(page)
@@ -134,6 +134,7 @@ def test_the_command_line_launches_what_the_form_does(page, api, launch, paste):
     expect(page.locator("#confirm [data-part=billed]")).to_contain_text("pasted")
     submit(page, "Terminate")
     expect(page.locator("#array .pill")).to_have_text("2 terminated")
+    api.delete(f"volumes/{volume['id']}").raise_for_status()
 
 
 @pytest.mark.parametrize("template", ["pytorch", "demo-job"])
