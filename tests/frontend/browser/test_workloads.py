@@ -64,7 +64,7 @@ def test_the_form_quotes_refuses_by_field_and_shows_the_same_request_as_curl(pag
     expect(page.locator("[aria-invalid]")).to_have_count(0)
 
     page.get_by_text("More options").click()
-    page.locator("[name=name]").fill("it's $HOME")
+    page.locator("#more [name=name]").fill("it's $HOME")
     page.locator("[name=command]").fill("""python -c 'print("a b")' "c d" e\\ f""")
     page.locator("[name=env]").fill("A=x=y")
     expect(page.locator("[data-slot=curl]")).to_contain_text("x=y")
