@@ -199,11 +199,11 @@ def test_a_silent_node_is_given_back_unless_it_holds_someones_files(renting, aws
 
 
 @pytest.mark.parametrize("twist", ["none", "its node is lost", "it is started on a closed node"])
-def test_by_default_stopped_files_hold_a_node_for_an_hour_as_was_said_before(renting, aws, acme, browser_of, twist):
+def test_by_default_stopped_files_hold_a_node_for_an_hour_as_was_said_before(renting, aws, acme, twist):
     assert "lost after 1 h" in acme.post("quotes", offer="l4")["reason"]
     instance = acme.launch(offer="l4")
     node = renting.nodes[(machine := renting.boot()).id]
-    assert b"idle for 1 h" in browser_of(acme).get(f"/t/acme/workloads/{instance}").content
+    assert "may be lost after 1 h" in str(acme.get(f"workloads/{instance}/aftermath")["stop"])
     node.silent = twist == "its node is lost"
     renting.step(minutes=5)
     acme.post(f"workloads/{instance}/stop")
