@@ -5,7 +5,7 @@ from pathlib import Path
 
 def cpu_counter(pid: int, proc: Path = Path("/proc"), root: Path = Path("/sys/fs/cgroup")) -> Path:
     """The file to read for the group of this process. Where both versions are mounted, the first does the counting."""
-    groups = {}
+    groups: dict[str, str] = {}
     for line in (proc / str(pid) / "cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         groups |= dict.fromkeys(controllers.split(","), path.lstrip("/"))

@@ -1,6 +1,7 @@
 """The agent's hold on a shim."""
 
 import asyncio
+import ctypes
 import json
 import os
 import subprocess
@@ -9,6 +10,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from gpuaas.agent.shim.folder import RankFolder
+
+_MFD_CLOEXEC = 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Shim:
                 fds.append(os.open(fifo, os.O_RDWR | flags))
                 stack.callback(os.close, fds[-1])
             # In memory, because the environment holds the tenant's secrets.
-            settings = stack.enter_context(os.fdopen(os.memfd_create("plan"), "w+"))
+            settings = stack.enter_context(os.fdopen(_memory_file(), "w+"))
             json.dump(plan.settings, settings)
             settings.seek(0)
             log = stack.enter_context(folder.shim_log.open("wb"))
@@ -71,6 +74,14 @@ class Shim:
             self._child.wait()
         self.gone.set()
         self.changed.set()
+
+
+def _memory_file() -> int:
+    """Some builds of Python, such as conda's 3.10, lack `os.memfd_create`."""
+    fd: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"plan", _MFD_CLOEXEC)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return fd
 
 
 def send_request(folder: RankFolder, **request: object) -> bool:
