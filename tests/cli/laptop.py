@@ -46,7 +46,8 @@ class Laptop:
     def type(self, script, answers):
         """Runs it on a terminal, and types the answer whenever a pattern shows. Gives its status, and the screen."""
         ours, theirs = pty.openpty()
-        command = ["setsid", "--ctty", "--wait", "bash", "-ec", script]
+        # A test run in the background has inherited an ignored SIGINT, and Ctrl-C would do nothing.
+        command = ["env", "--default-signal=INT", "setsid", "--ctty", "--wait", "bash", "-ec", script]
         shell = subprocess.Popen(command, cwd=self.home, env=self.env, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
         screen, answered = b"", 0
