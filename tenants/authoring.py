@@ -19,8 +19,11 @@ def save(rows: QuerySet[M], key: dict[str, str], fields: dict[str, Any], *, most
     elif rows.count() >= most:
         kind = rows.model._meta.verbose_name_plural
         raise Conflict(f"A tenant can have {most} {kind}. Delete one first.", code="too_many")
-    written = {**fields, "author": actor.user}
-    return rows.model._default_manager.update_or_create(tenant=actor.tenant, **key, defaults=written)[0]
+    row = existing or rows.model(tenant=actor.tenant, **key)
+    for name, value in {**fields, "author": actor.user}.items():
+        setattr(row, name, value)
+    row.save()
+    return row
 
 
 def require_author(row: Any, actor: Actor) -> None:

@@ -28,7 +28,7 @@ class Orders:
     @property
     def outline(self) -> object:
         """Equal for orders that need not be sent again. The grace that is left shrinks by itself."""
-        wants = [(each.rank_id, each.want) for each in self.desired.assignments]
+        wants = [(each.rank_id, each.want, each.volumes) for each in self.desired.assignments]
         return wants, self.desired.model_copy(update={"assignments": []})
 
 
@@ -99,7 +99,8 @@ def _environment(rank: Rank) -> dict[str, str]:
     }
 
 
-def _gang(rank: Rank) -> Gang:
-    network, _ = Network.objects.get_or_create(tenant_id=rank.tenant_id, run=rank.run)
+def _gang(rank: Rank) -> Gang | None:
+    if (network := Network.objects.filter(run=rank.run).first()) is None:
+        return None
     addresses = rank.run.ranks.values_list("node__address", flat=True)
     return Gang(network=network.pk % _NETWORKS + 1, rank_index=rank.index, node_addresses=list(addresses))

@@ -31,7 +31,7 @@ def tell(workload: Workload, topic: Topic) -> None:
 
 
 def watch_array(first: Workload) -> None:
-    if settings.MAIL_ENABLED:
+    if first.array_id and settings.MAIL_ENABLED:
         WatchedArray.objects.create(tenant_id=first.tenant_id, array_id=first.array_id)
 
 

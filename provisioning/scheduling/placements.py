@@ -10,7 +10,7 @@ from gpuaas.scheduler.model import WHOLE
 from provisioning.fleet import link
 from provisioning.fleet.models import Device
 from provisioning.storage.operations.placing import place_volumes
-from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
+from provisioning.workloads.models import Booking, Network, Rank, Run, Workload, Workspace
 from provisioning.workloads.operations import states
 from tenants.models import Tenant
 
@@ -47,6 +47,7 @@ def start(workloads: list[Workload], places: Places, tenants: Mapping[str, Tenan
         workload.simulated |= any(node.simulated for node in nodes)
         states.change(workload, State.STARTING, f"Starting on {', '.join(node.name for node in nodes)}.")
     Run.objects.bulk_create(runs)
+    Network.objects.bulk_create(Network(tenant_id=run.tenant_id, run=run) for run in runs if run.workload.nodes > 1)
     Rank.objects.bulk_create(ranks)
     Booking.objects.bulk_create(bookings)
     _move_workspaces(started, workspaces)

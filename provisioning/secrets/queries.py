@@ -40,7 +40,7 @@ def require_secrets(workload: Workload, *, lock: bool = False) -> None:
 
 def login_for(workload: Workload) -> RegistryLogin | None:
     row = Registry.objects.filter(tenant=workload.tenant_id, host=_registry_of(workload.image)).first()
-    return row and RegistryLogin(username=row.username, password=row.password)
+    return RegistryLogin(username=row.username, password=row.password) if row else None
 
 
 def _named_by(workload: Workload) -> QuerySet[Secret]:

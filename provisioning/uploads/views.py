@@ -20,6 +20,7 @@ from gpuaas.common.errors import Refusal, Unauthenticated
 from gpuaas.common.problems import from_refusal
 from gpuaas.common.streaming import streamed
 from gpuaas.protocol import uploads as wire
+from gpuaas.protocol.node import RANK_UPLOAD_PATH
 from gpuaas.protocol.tenants import Scope
 from provisioning.fleet.queries import node_for_credential
 from provisioning.uploads import operations, queries, storage
@@ -94,5 +95,5 @@ def _copy(request: HttpRequest, file: IO[bytes]) -> str:
 
 urlpatterns = [
     path(UPLOADS_PATH.lstrip("/"), UploadsView.as_view()),
-    path(wire.RANK_UPLOAD_PATH.lstrip("/").format(rank_id="<slug:rank_id>"), rank_upload),
+    path(RANK_UPLOAD_PATH.lstrip("/").format(rank_id="<slug:rank_id>"), rank_upload),
 ]

@@ -56,8 +56,8 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
         )
     has_place = position and position > 1 and cause not in _WHATEVER_ITS_PLACE
     place = f" It is number {position} in your queue." if has_place else ""
-    renting = f" {workload.wait['renting']}" if "renting" in workload.wait else ""
-    return f"{'Queued again after it had to stop. ' if workload.requeued else ''}{why}{place}{renting}"
+    more = "".join(f" {workload.wait[name]}" for name in ("storage", "renting") if name in workload.wait)
+    return f"{'Queued again after it had to stop. ' if workload.requeued else ''}{why}{place}{more}"
 
 
 def _shortage(workload: Workload, figures: dict[str, int]) -> str:

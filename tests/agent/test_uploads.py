@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from gpuaas.protocol import uploads
+from gpuaas.protocol.node import RANK_UPLOAD_PATH
 
 
 def entry(name, content=b"", **fields):
@@ -22,7 +22,7 @@ def serve(server, rank_id, *entries):
     with tarfile.open(fileobj=tar, mode="w") as archive:
         for member, content in entries:
             archive.addfile(member, io.BytesIO(content))
-    body = server.files[uploads.RANK_UPLOAD_PATH.format(rank_id=rank_id)] = gzip.compress(tar.getvalue())
+    body = server.files[RANK_UPLOAD_PATH.format(rank_id=rank_id)] = gzip.compress(tar.getvalue())
     return {"upload_sha256": hashlib.sha256(body).hexdigest(), "workload_id": "wl"}
 
 

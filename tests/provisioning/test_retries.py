@@ -77,3 +77,11 @@ def test_a_job_with_retries_leaves_a_dead_node(cloud, node, acme, fate):
 
 def test_an_instance_has_no_retries(acme):
     assert "Only a job" in acme.refusal("POST", "workloads", {"retry": {"times": 1}})["detail"]
+
+
+def test_a_job_that_its_volume_pins_stays_on_a_lost_node(cloud, node, acme):
+    acme.post("volumes", name="data", size_gib=1)
+    job = run_job(cloud, acme, retry={"times": 1}, volumes={"data": "/data"}, gpus=8)
+    node.silent = True
+    cloud.pass_time(minutes=2)
+    assert (acme.state(job), acme.workload(job)["retries"]) == ("running", 0)

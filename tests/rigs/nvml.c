@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, NOT_SUPPORTED = 3, GPU_IS_LOST = 15 };
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, GPU_IS_LOST = 15, RESERVED_MIB = 616 };
 
 static int index_of(void *device) { return (int)(intptr_t)device - 1; }
 
@@ -44,8 +44,17 @@ int nvmlDeviceGetName(void *device, char *text, unsigned size) {
 
 int nvmlDeviceGetMemoryInfo(void *device, unsigned long long *total_free_used) {
     total_free_used[0] = 81559ULL << 20;
-    total_free_used[2] = 1024ULL << 20;
+    total_free_used[2] = (1024ULL + RESERVED_MIB) << 20;
     total_free_used[1] = total_free_used[0] - total_free_used[2];
+    return state_of(device);
+}
+
+int nvmlDeviceGetMemoryInfo_v2(void *device, unsigned long long *version_total_reserved_free_used) {
+    unsigned long long *memory = version_total_reserved_free_used;
+    memory[1] = 81559ULL << 20;
+    memory[2] = (unsigned long long)RESERVED_MIB << 20;
+    memory[4] = 1024ULL << 20;
+    memory[3] = memory[1] - memory[2] - memory[4];
     return state_of(device);
 }
 

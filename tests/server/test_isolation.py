@@ -74,8 +74,8 @@ PAGES = table(
             t/{slug}/costs, t/{slug}/costs/waste, t/{slug}/export""",
         PAYERS: "t/{slug}/billing/payments/{attempt_id}",
         READERS: """t/{slug}/workloads, t/{slug}/workloads/{workload_id}, t/{slug}/workloads/{workload_id}/logs,
-            t/{slug}/queue, t/{slug}/volumes, t/{slug}/templates, t/{slug}/secrets, t/{slug}/notifications""",
-        WRITERS: "t/{slug}/deploy",
+            t/{slug}/queue, t/{slug}/volumes, t/{slug}/templates, t/{slug}/secrets""",
+        WRITERS: "t/{slug}/deploy, t/{slug}/notifications",
         ADMIN: "t/{slug}/audit, t/{slug}/notifications/webhooks/{webhook_id}",
     }
 )

@@ -10,7 +10,7 @@ from asgiref.sync import async_to_sync
 from django.test import Client
 
 from gpuaas.common.errors import Invalid
-from gpuaas.protocol.uploads import RANK_UPLOAD_PATH
+from gpuaas.protocol.node import RANK_UPLOAD_PATH
 from gpuaas.server import body_limit
 from gpuaas.server.asgi import application
 from provisioning.scheduling.tasks import run_cycle

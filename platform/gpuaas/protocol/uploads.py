@@ -1,7 +1,7 @@
 """A working folder on its way to a workload: a tar archive, compressed with gzip.
 
-A client sends it as the body of `POST uploads`. A node reads it with `GET RANK_UPLOAD_PATH`, with its credential as
-the bearer token, and unpacks it in a workspace that has not had it yet.
+A client sends it as the body of `POST uploads`. A node reads it with `GET node.RANK_UPLOAD_PATH`, with its
+credential as the bearer token, and unpacks it in a workspace that has not had it yet.
 
 It holds plain files, folders and symbolic links. Their names are relative, and may begin with `./`.
 """
@@ -10,7 +10,6 @@ from datetime import datetime
 
 from gpuaas.protocol.resource import Resource
 
-RANK_UPLOAD_PATH = "/agent/v1/ranks/{rank_id}/upload"
 UPLOAD_MEDIA_TYPE = "application/gzip"
 MAX_UPLOAD_BYTES = 256 << 20  # compressed
 MAX_UNPACKED_BYTES = 2 << 30

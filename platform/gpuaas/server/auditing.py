@@ -33,7 +33,7 @@ RULES = {
     "Only preemptible work is evicted, and only resumable work to take turns.": """
         SELECT format('%s of %s was evicted or queued again (%s)', r.id, w.id, r.evicted_for)
         FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
-        WHERE ((r.evicted_for <> '' OR r.stop_state = 'queued') AND NOT w.preemptible)
+        WHERE ((r.evicted_for <> '' OR (r.stop_state = 'queued' AND w.retry IS NULL)) AND NOT w.preemptible)
            OR (r.evicted_for IN ('fair_share', 'reorder', 'cheaper') AND NOT w.resumable)""",
     "All of a run's ranks are placed, each on a node of its own.": """
         SELECT format('%s has %s ranks on %s of %s nodes', r.id, count(k.id), count(DISTINCT k.node_id), w.nodes)

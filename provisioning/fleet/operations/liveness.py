@@ -30,7 +30,7 @@ def hear_from(node_id: str) -> None:
 
 
 def lose_silent_nodes() -> None:
-    """Work on that node alone is left running, since it may well be fine, but is billed only to its last report."""
+    """Work that does not give up on such a node is left running, but is billed only to its last report."""
     cutoff = uptime.listened_since(timedelta(seconds=settings.NODE_LOST_AFTER_S))
     if cutoff is None:
         return
@@ -46,7 +46,7 @@ def lose_silent_nodes() -> None:
             active = lock_runs_on(node)
             lock_usage([run.pk for run in active])
             for run in active:
-                if run.workload.nodes > 1:
+                if gangs.gives_up_on_node(run.workload):
                     gangs.lose_rank(run, silence)
                 elif run.started_at is None:
                     runs.abandon(run, silence, last_known=node.last_seen_at)

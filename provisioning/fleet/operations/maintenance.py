@@ -113,7 +113,7 @@ def fence(node: Node, reason: str, *, retry_preemptible: bool = False) -> None:
     Booking.objects.filter(device__node=node).delete()
     Rank.objects.filter(node=node, released=False).update(released=True)
     for run in active:
-        if run.workload.nodes > 1 or (retry_preemptible and run.workload.preemptible):
+        if gangs.gives_up_on_node(run.workload) or (retry_preemptible and run.workload.preemptible):
             gangs.lose_rank(run, reason)
         else:
             runs.abandon(run, reason, last_known=node.last_seen_at)

@@ -2,6 +2,7 @@
 
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
+from provisioning.storage.needs import pinned_ids
 from provisioning.workloads.models import Rank, Run, Workload
 from provisioning.workloads.operations import retries, runs
 
@@ -18,6 +19,11 @@ def rank_exited(rank: Rank, detail: str) -> None:
         runs.request_stop(run, State.QUEUED, f"{reason} {retries.take(workload)}")
     if not _end_if_gone(run, reason) and failed and not run.stop_by:
         runs.request_stop(run, State.FAILED, reason)
+
+
+def gives_up_on_node(workload: Workload) -> bool:
+    """Whether its run ends when its node is lost. If not, it may well be running there still."""
+    return workload.nodes > 1 or (retries.allows(workload) and not pinned_ids([workload]))
 
 
 def lose_rank(run: Run, reason: str) -> None:

@@ -33,8 +33,7 @@ def launch_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     launched = Workload.objects.bulk_create(_array_of(draft) if draft.array_size else [draft], batch_size=100)
     states.record(launched)
     first = launched[0]
-    if first.array_id:
-        watch_array(first)
+    watch_array(first)
     audit.record(
         actor, "workload.launch", first.array_id or first.pk, name=draft.name, offer=draft.offer_id, gpus=draft.gpus
     )

@@ -55,7 +55,7 @@ class NvmlDevices:
             GpuSample(
                 uuid=uuid,
                 utilization_percent=_ask(handle, lambda device: pynvml.nvmlDeviceGetUtilizationRates(device).gpu),
-                memory_used_mib=_ask(handle, lambda device: pynvml.nvmlDeviceGetMemoryInfo(device).used >> 20),
+                memory_used_mib=_ask(handle, _used_mib),
                 power_watts=_ask(handle, lambda device: pynvml.nvmlDeviceGetPowerUsage(device) / 1000),
                 temperature_celsius=_ask(
                     handle, lambda device: pynvml.nvmlDeviceGetTemperature(device, pynvml.NVML_TEMPERATURE_GPU)
@@ -63,6 +63,13 @@ class NvmlDevices:
             )
             for uuid, handle in self._handles.items()
         ]
+
+
+def _used_mib(handle: Any) -> float:
+    """The first version of the call counts the driver's own reserve as used: 616 MiB of an idle H200."""
+    import pynvml
+
+    return int(pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2).used) >> 20
 
 
 def _ask(handle: Any, question: Callable[[Any], float]) -> float | None:
