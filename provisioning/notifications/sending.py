@@ -52,18 +52,16 @@ async def _post(delivery: Delivery, lookups: Executor) -> int:
 
 
 async def _post_to(address: addresses.Address, url: httpx.URL, delivery: Delivery) -> int:
-    timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT_S)
-    async with (
-        httpx.AsyncClient(verify=_tls(), trust_env=False, timeout=timeout) as client,
-        client.stream(
-            "POST",
-            url.copy_with(host=str(address)),
-            content=delivery.body,
-            headers={"Host": url.netloc.decode(), **_headers(delivery)},
-            extensions={"sni_hostname": url.raw_host.decode()},
-        ) as response,
-    ):
-        return response.status_code
+    """With no client, which would log the URL, and raise on a `Location` that it was never going to follow."""
+    request = httpx.Request(
+        "POST",
+        url.copy_with(host=str(address)),
+        content=delivery.body,
+        headers={"Host": url.netloc.decode(), **_headers(delivery)},
+        extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": _CONNECT_TIMEOUT_S}},
+    )
+    async with httpx.AsyncHTTPTransport(verify=_tls()) as transport:
+        return (await transport.handle_async_request(request)).status_code
 
 
 def _headers(delivery: Delivery) -> dict[str, str]:

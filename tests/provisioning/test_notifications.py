@@ -17,7 +17,7 @@ class Receiver(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.requests.append((dict(self.headers), self.rfile.read(int(self.headers["Content-Length"]))))
         self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
+        self.send_header("Location", self.server.location)
         self.end_headers()
 
     def log_message(self, *_):
@@ -29,6 +29,7 @@ def receiver(settings):
     settings.WEBHOOK_ALLOWED_NETWORKS = [ip_network("127.0.0.1/32")]
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.requests, server.status, server.url = [], 204, f"http://127.0.0.1:{server.server_port}/hook"
+        server.location = "/elsewhere"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -129,6 +130,18 @@ def test_a_redirect_is_not_followed_and_the_name_is_looked_up_once(acme, receive
     delivery = pinged(acme, f"http://hooks.example:{receiver.server_port}/")
     assert (delivery["state"], delivery["outcome"]) == ("failed", "It answered 307, and redirects are not followed.")
     assert [headers["Host"] for headers, _ in receiver.requests] == [f"hooks.example:{receiver.server_port}"]
+
+
+@pytest.mark.parametrize("location", ["http://xn--/", "http:elsewhere"])
+def test_a_redirect_that_makes_no_sense_spoils_no_other_delivery(cloud, acme, receiver, location):
+    receiver.status, receiver.location = 302, location
+    assert pinged(acme, receiver.url)["outcome"] == "It answered 302, and redirects are not followed."
+
+
+def test_a_token_in_the_url_is_not_logged(acme, receiver, caplog):
+    caplog.set_level("INFO")
+    assert pinged(acme, f"{receiver.url}/hunter2")["state"] == "delivered"
+    assert "hunter2" not in caplog.text
 
 
 PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 168.63.129.16 192.0.0.192
