@@ -1,6 +1,7 @@
 import base64
 import json
 import secrets
+from collections.abc import Iterable
 
 from django.db import transaction
 
@@ -50,15 +51,14 @@ def ping_webhook(webhook_id: str) -> Delivery:
     webhook = find(queries.webhooks().select_for_update(no_key=True), pk=webhook_id)
     if queries.deliveries(webhook).filter(topic=PING, state=DeliveryState.PENDING).count() >= _MOST_PENDING_PINGS:
         raise Conflict("Earlier pings are still on their way. Wait for their outcome.", code="too_many")
-    return queue_deliveries([webhook], PING, {"webhook_id": webhook.pk})[0]
+    return queue_deliveries([webhook], PING, [{"webhook_id": webhook.pk}])[0]
 
 
-def queue_deliveries(webhooks: list[Webhook], topic: str, data: object) -> list[Delivery]:
-    body = json.dumps({"type": topic, "timestamp": clock.now().isoformat(), "data": data})
+def queue_deliveries(webhooks: list[Webhook], topic: str, subjects: Iterable[object]) -> list[Delivery]:
+    bodies = [json.dumps({"type": topic, "timestamp": clock.now().isoformat(), "data": each}) for each in subjects]
     hints.wake("provisioning.notifications.tasks.deliver")
-    return Delivery.objects.bulk_create(
-        Delivery(tenant_id=each.tenant_id, webhook=each, topic=topic, body=body) for each in webhooks
-    )
+    rows = (Delivery(tenant_id=to.tenant_id, webhook=to, topic=topic, body=body) for body in bodies for to in webhooks)
+    return Delivery.objects.bulk_create(rows, batch_size=500)
 
 
 def choose_emails(change: wire.EmailChange, *, actor: Actor) -> None:

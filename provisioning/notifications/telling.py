@@ -1,5 +1,7 @@
 """Tells a tenant's webhooks and a workload's owner of a change, in the transaction that makes it."""
 
+from collections.abc import Sequence
+
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -11,7 +13,7 @@ from provisioning.notifications import queries
 from provisioning.notifications.models import WatchedArray, Webhook
 from provisioning.notifications.operations import queue_deliveries
 from provisioning.workloads.models import Workload
-from provisioning.workloads.queries import describe_array, describe_workload
+from provisioning.workloads.queries import describe_array, describe_workloads
 from tenants.models import Member
 
 _HEADLINES = {
@@ -22,12 +24,14 @@ _HEADLINES = {
 }
 
 
-def tell(workload: Workload, topic: Topic) -> None:
-    if webhooks := list(Webhook.objects.filter(tenant=workload.tenant_id, topics__contains=[topic]).only("tenant")):
-        queue_deliveries(webhooks, topic, describe_workload(workload).model_dump(mode="json"))
-    if workload.array_id is None:
-        subject = _HEADLINES[topic].format(name=workload.name, state=workload.state)
-        _mail_owner(workload, topic, subject, workload.reason, f"workloads/{workload.pk}")
+def tell(workloads: Sequence[Workload], topic: Topic) -> None:
+    """There is at least one, and all are one tenant's."""
+    if webhooks := list(Webhook.objects.filter(tenant=workloads[0].tenant_id, topics__contains=[topic]).only("tenant")):
+        queue_deliveries(webhooks, topic, (each.model_dump(mode="json") for each in describe_workloads(workloads)))
+    for workload in workloads:
+        if workload.array_id is None:
+            subject = _HEADLINES[topic].format(name=workload.name, state=workload.state)
+            _mail_owner(workload, topic, subject, workload.reason, f"workloads/{workload.pk}")
 
 
 def watch_array(first: Workload) -> None:

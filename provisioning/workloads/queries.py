@@ -35,6 +35,12 @@ def lock_workload(workload_id: str) -> Workload:
     return find(workloads().select_for_update(of=("self",), no_key=True), pk=workload_id)
 
 
+def lock_all(rows: QuerySet[Workload]) -> list[Workload]:
+    """Always in id order, so that two lockers cannot deadlock."""
+    whole = rows.select_related("tenant", "owner").defer("env")
+    return list(whole.select_for_update(of=("self",), no_key=True).order_by("pk"))
+
+
 def may_control(workload: Workload, actor: Actor) -> bool:
     return actor.is_admin or workload.owner_id == actor.user.pk
 
@@ -57,7 +63,7 @@ def active_run(workload: Workload) -> Run | None:
 
 def lock_runs_on(node: Node) -> list[Run]:
     held = Rank.objects.filter(node=node, released=False).values("run__workload")
-    locked = workloads().select_for_update(of=("self",), no_key=True).filter(pk__in=held).order_by("pk")
+    locked = lock_all(Workload.objects.filter(pk__in=held))
     return [run for run in map(active_run, locked) if run and run.ranks.filter(node=node).exists()]
 
 

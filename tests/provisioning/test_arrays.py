@@ -1,5 +1,13 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from gpuaas.common import hints
 from gpuaas.common.models import OutgoingMail
 from provisioning.notifications import tasks as notification_tasks
+from provisioning.notifications.models import Delivery
+from provisioning.storage import tasks as storage_tasks
+from tenants.access import all_tenants
 
 JOB = {"kind": "job", "command": ["train"], "offer": "h100"}
 
@@ -34,6 +42,48 @@ def test_it_is_terminated_as_one_and_mailed_about_once(cloud, node, acme, settin
     [mail] = OutgoingMail.objects.all()
     assert mail.subject == "The array sweep has ended"
     assert mail.body.startswith("Of its 4 jobs: 1 succeeded, 3 terminated.")
+
+
+@pytest.mark.parametrize(
+    ("fate", "state"),
+    [("release", "queued"), ("failure", "failed"), ("termination", "terminated"), ("no funds", "stopped")],
+)
+def test_what_befalls_a_whole_array_takes_no_statement_or_task_for_each_job(
+    cloud, node, acme, monkeypatch, fate, state
+):
+    poor = cloud.add_tenant("poor", credit_micros=5_000_000)
+    poor.post("webhooks", url="https://hooks.example/", topics=["workload.ended"])
+    first = cloud.run(poor, **JOB)
+    array = poor.post("workloads", **JOB, array=200, after=[first])["array_id"]
+    woken = []
+    monkeypatch.setattr(hints, "wake", lambda task, *_: woken.append(task))
+    with CaptureQueriesContext(connection) as statements:
+        if fate == "termination":
+            poor.delete(f"arrays/{array}")
+        elif fate != "no funds":
+            node.exit(first, int(fate == "failure"))
+        cloud.pass_time(hours=2 * (fate == "no funds"))
+    assert (len(statements) < 200, len(woken) < 10) == (True, True)
+    assert poor.get(f"arrays/{array}")["states"] == {state: 200}
+    last = poor.list(f"workloads?array={array}")[0]
+    assert (poor.reasons(last["id"])[-1], bool(last["ended_at"])) == (last["reason"], state in ("failed", "terminated"))
+    with all_tenants():
+        assert Delivery.objects.filter(body__contains=array).count() == (0 if fate == "release" else 200)
+
+
+def test_jobs_that_were_queued_again_have_their_storage_checked_as_one(
+    cloud, node, acme, django_assert_max_num_queries
+):
+    acme.post("volumes", name="data", size_gib=1)
+    array = acme.post("workloads", **JOB, array=8, volumes={"data": "/data"}, retry={"times": 1})["array_id"]
+    cloud.settle()
+    for job in jobs_of(acme, array):
+        node.exit(job, 1)
+    with django_assert_max_num_queries(12):
+        storage_tasks.sweep()
+    cloud.operator.delete(f"operator/nodes/{node.id}?force=true")
+    storage_tasks.sweep()
+    assert acme.get(f"arrays/{array}")["states"] == {"stopped": 8}
 
 
 def test_funds_must_carry_the_copies_that_can_run_at_once(cloud, node):

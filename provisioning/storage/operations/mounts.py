@@ -14,7 +14,8 @@ from provisioning.storage import queries
 from provisioning.storage.link import announce
 from provisioning.storage.models import Mount, MountGrant
 from provisioning.storage.operations import publishing
-from provisioning.workloads.operations.lifecycle import cancel
+from provisioning.workloads.operations.lifecycle import cancel_all
+from provisioning.workloads.queries import lock_all
 from tenants import audit, editing
 from tenants.access import Actor
 
@@ -92,7 +93,7 @@ def _grant(mount: Mount, drafts: list[MountGrantDraft], actor: Actor) -> None:
 
 def _stop_users(mount: Mount, reasons: Mapping[str, str]) -> None:
     users = queries.unended_workloads().filter(tenant__in=reasons, mounts__has_key=mount.pk)
-    locked = list(users.select_for_update(no_key=True))
+    locked = lock_all(users)
     lock_customers({each.tenant_id for each in locked})
-    for workload in locked:
-        cancel(workload, State.STOPPED, reasons[workload.tenant_id])
+    for tenant_id, reason in reasons.items():
+        cancel_all([each for each in locked if each.tenant_id == tenant_id], State.STOPPED, reason)

@@ -79,7 +79,7 @@ def _advance(run: Run) -> None:
         workload.save(update_fields=["auto_stop"])
         if warning:
             states.note(workload, _WARNINGS[warning.cause].format(at=f"{warning.at:%H:%M:%S} UTC"))
-            tell(workload, Topic.AUTO_STOP_WARNING)
+            tell([workload], Topic.AUTO_STOP_WARNING)
         else:
             states.note(workload, "It goes on running: the stop is called off.")
 

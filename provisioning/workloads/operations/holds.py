@@ -6,7 +6,7 @@ from django.db.models import Q
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
 from provisioning.fleet import link
-from provisioning.workloads import dependencies
+from provisioning.workloads import dependencies, queries
 from provisioning.workloads.models import Workload
 from provisioning.workloads.operations import states
 
@@ -15,22 +15,22 @@ def release_held() -> None:
     due = Workload.objects.filter(Q(not_before=None) | Q(not_before__lte=clock.now()), held=True, state=State.QUEUED)
     for tenant_id, after in due.values_list("tenant", "after").distinct():
         found = dependencies.outlook(tenant_id, after)
-        alike = due.filter(tenant=tenant_id, after=after).defer("env")
-        changing = alike.exclude(reason=found.wait) if found.wait else alike
+        alike = due.filter(tenant=tenant_id, after=after)
         with transaction.atomic():
-            for workload in changing.select_for_update(no_key=True).order_by("pk"):
-                _follow(workload, found)
+            if changing := queries.lock_all(alike.exclude(reason=found.wait) if found.wait else alike):
+                _follow(changing, found)
 
 
-def _follow(workload: Workload, found: dependencies.Outlook) -> None:
+def _follow(workloads: list[Workload], found: dependencies.Outlook) -> None:
     if found.wait:
-        states.note(workload, found.wait)
+        states.note_all(workloads, found.wait)
     elif found.failure:
-        workload.ended_at = clock.now()
-        states.move_to(workload, State.FAILED, f"It did not run: {found.failure}")
+        states.end_all(workloads, State.FAILED, f"It did not run: {found.failure}")
     else:
-        reason = "Queued for its retry." if workload.not_before else "Queued: all that it comes after has succeeded."
-        workload.held, workload.not_before, workload.queued_at = False, None, clock.now()
-        workload.save(update_fields=["held", "not_before", "queued_at"])
-        states.note(workload, reason)
-        link.wake_cycle(workload.pool_id)
+        retried = [each for each in workloads if each.not_before]
+        freed = [each for each in workloads if not each.not_before]
+        released = {"held": False, "not_before": None, "queued_at": clock.now()}
+        states.note_all(retried, "Queued for its retry.", **released)
+        states.note_all(freed, "Queued: all that it comes after has succeeded.", **released)
+        for pool_id in {each.pool_id for each in workloads}:
+            link.wake_cycle(pool_id)

@@ -1,5 +1,6 @@
 """What people do to workloads: launch, stop, start, terminate."""
 
+from collections.abc import Sequence
 from copy import copy
 
 from django.db import transaction
@@ -15,7 +16,7 @@ from provisioning.notifications.telling import watch_array
 from provisioning.secrets.queries import require_secrets
 from provisioning.storage.admission import check_storage, hold_storage
 from provisioning.workloads import admission, dependencies, feasibility, funding, queries, terms
-from provisioning.workloads.models import Workload, Workspace
+from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import runs, states
 from tenants import audit
 from tenants.access import Actor
@@ -72,8 +73,8 @@ def terminate_workload(workload_id: str, *, actor: Actor) -> Workload:
 def terminate_array(array_id: str, *, actor: Actor) -> None:
     jobs = queries.workloads().filter(array_id=array_id)
     queries.lock_controlled(find(jobs, array_index=0).pk, actor)
-    unended = list(jobs.exclude(state__in=sorted(FINAL)).select_for_update(of=("self",), no_key=True).order_by("pk"))
-    if sum(cancel(job, State.TERMINATED, f"Terminated by {actor.name}, with its array.") for job in unended):
+    unended = queries.lock_all(jobs.exclude(state__in=sorted(FINAL)))
+    if cancel_all(unended, State.TERMINATED, f"Terminated by {actor.name}, with its array."):
         audit.record(actor, "array.terminate", array_id, jobs=len(unended))
 
 
@@ -103,18 +104,24 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
 
 def cancel(workload: Workload, state: State, reason: str) -> bool:
     """Takes a locked workload to `stopped` or `terminated`, from any state. False if it was there, or on its way."""
-    if workload.state in FINAL or workload.state == state:
-        return False
-    if run := queries.active_run(workload):
-        planned = run.stop_state
-        runs.request_stop(run, state, reason)
-        return run.stop_state != planned
+    return cancel_all([workload], state, reason)
+
+
+def cancel_all(workloads: Sequence[Workload], state: State, reason: str) -> bool:
+    """Likewise for many, all of one tenant. False if it changed none."""
+    unplaced = {each.pk: each for each in workloads if each.state not in FINAL and each.state != state}
+    active = list(Run.objects.filter(workload__in=unplaced, ended_at=None).order_by("pk"))
+    planned = [run.stop_state for run in active]
+    for run in active:
+        run.workload = unplaced.pop(run.workload_id)
+    states.end_all(list(unplaced.values()), state, reason)
     if state in FINAL:
-        workload.ended_at = clock.now()
-        link.notify_nodes(Workspace.objects.filter(workload=workload).values_list("node", flat=True))
-    states.move_to(workload, state, reason)
-    link.wake_cycle(workload.pool_id)
-    return True
+        link.notify_nodes(Workspace.objects.filter(workload__in=unplaced).values_list("node", flat=True))
+    for pool_id in {each.pool_id for each in unplaced.values()}:
+        link.wake_cycle(pool_id)
+    for run in active:  # last, since this takes the customer's lock, which every launch and exit waits for
+        runs.request_stop(run, state, reason)
+    return bool(unplaced) or planned != [run.stop_state for run in active]
 
 
 def _array_of(draft: Workload) -> list[Workload]:

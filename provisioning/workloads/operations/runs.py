@@ -81,7 +81,7 @@ def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
             Lesson.objects.create(tenant_id=run.tenant_id, workload=workload, ran_ms=needed_ms)
     states.move_to(workload, state, reason)
     if state == State.QUEUED and run.evicted_for:
-        tell(workload, Topic.PREEMPTED)
+        tell([workload], Topic.PREEMPTED)
     _notify(run)
     link.wake_cycle(workload.pool_id)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuaas.common import hints, live
+from gpuaas.common import clock, hints, live
 from gpuaas.protocol.notifications import Topic
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.notifications.telling import tell
@@ -39,20 +39,32 @@ def move_to(workload: Workload, state: State, reason: str) -> None:
     change(workload, state, reason)
     workload.save()
     record([workload])
-    if state == State.RUNNING:
-        tell(workload, Topic.STARTED)
-    elif state == State.STOPPED or state in FINAL:
-        tell(workload, Topic.ENDED)
-    if state in FINAL and Workload.objects.filter(held=True, tenant=workload.tenant_id).exists():
-        hints.wake("provisioning.workloads.tasks.release_held")
+    _spread([workload], state)
+
+
+def end_all(workloads: Sequence[Workload], state: State, reason: str) -> None:
+    """Stops or ends workloads of one tenant that have no run. A cycle may be waiting for their locks, so in bulk."""
+    if not workloads:
+        return
+    for workload in workloads:
+        change(workload, state, reason)
+    cleared = {"wait": None, "forecast": None, "auto_stop": None, "held": False}
+    note_all(workloads, reason, state=state, ended_at=clock.now() if state in FINAL else None, **cleared)
+    _spread(workloads, state)
 
 
 def note(workload: Workload, reason: str) -> None:
     """News within a state."""
     if reason != workload.reason:
-        workload.reason = reason
-        workload.save(update_fields=["reason"])
-        record([workload])
+        note_all([workload], reason)
+
+
+def note_all(workloads: Sequence[Workload], reason: str, **fields: object) -> None:
+    """All get the same reason, and the same `fields`."""
+    for workload in workloads:
+        vars(workload).update(fields, reason=reason)
+    Workload.objects.filter(pk__in=[each.pk for each in workloads]).update(reason=reason, **fields)
+    record(workloads)
 
 
 def record(workloads: Sequence[Workload]) -> None:
@@ -70,3 +82,12 @@ def announce(workloads: Sequence[Workload]) -> None:
             for group in (live.workload_group(each.pk), live.tenant_group(each.tenant_id), live.OPERATORS)
         )
     )
+
+
+def _spread(workloads: Sequence[Workload], state: State) -> None:
+    if state == State.RUNNING:
+        tell(workloads, Topic.STARTED)
+    elif state == State.STOPPED or state in FINAL:
+        tell(workloads, Topic.ENDED)
+    if state in FINAL and Workload.objects.filter(held=True, tenant=workloads[0].tenant_id).exists():
+        hints.wake("provisioning.workloads.tasks.release_held")

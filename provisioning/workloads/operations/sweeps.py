@@ -47,8 +47,7 @@ def end_unconfirmed_stops() -> None:
 
 def stop_what_cannot_be_paid() -> None:
     def stop(workloads: QuerySet[Workload], reason: str) -> bool:
-        locked = list(workloads.select_for_update(of=("self",), no_key=True).order_by("pk"))
-        return sum(lifecycle.cancel(workload, State.STOPPED, reason) for workload in locked) > 0
+        return lifecycle.cancel_all(queries.lock_all(workloads), State.STOPPED, reason)
 
     def for_funds(tenant_id: str) -> None:
         reason = "Funds ran out. Its files are kept: add funds, then start it."
@@ -76,8 +75,8 @@ def stop_hopeless_waits() -> None:
         except Invalid as refusal:
             with transaction.atomic():
                 twins = queued.filter(**{name: example.serializable_value(name) for name in alike})
-                for workload in twins.select_for_update(of=("self",), no_key=True).order_by("pk"):
-                    lifecycle.cancel(workload, State.STOPPED, f"It can no longer run. {refusal.fields['gpus']}")
+                reason = f"It can no longer run. {refusal.fields['gpus']}"
+                lifecycle.cancel_all(queries.lock_all(twins), State.STOPPED, reason)
     given_away = Workspace.objects.filter(left_behind=False, node__dedicated_to__isnull=False)
     cut_off = queued.filter(pk__in=given_away.exclude(node__dedicated_to=F("tenant")).values("workload"))
     with transaction.atomic():
