@@ -28,6 +28,13 @@ _WORDING = {
     Cause.MAKING_ROOM: "Room is being made for its {needed} × {gpu_type}: {leaving}.",
     Cause.IN_LINE: "Waiting its turn for {needed} × {gpu_type}: this pool starts your work in order of arrival.",
 }
+# The sentence in `wait["storage"]` follows, and names the volume or mount. It may have no files on any node yet.
+_WORDING_IF_TIED = _WORDING | {
+    Cause.PINNED_NODE_FULL: (
+        "Waiting for room on a node that its storage allows: it needs {gpus} × {gpu_type}, and {most_free} are free."
+    ),
+    Cause.PINNED_NODE_CLOSED: "Waiting for a node that its storage allows: none is in service.",
+}
 _SHORT_OF_OTHER = "Waiting for room: enough GPUs are free, but not the CPU, memory or disk that goes with them."
 _WHATEVER_ITS_PLACE = {Cause.NO_FUNDS, Cause.PINNED_NODE_CLOSED, Cause.MAKING_ROOM, Cause.RESERVING}
 
@@ -46,7 +53,7 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
     elif cause == Cause.PINNED_NODE_FULL and workload.nodes > 1:
         why = f"Waiting for the nodes that have its files: {_shortage(workload, figures)}."
     else:
-        why = _WORDING[cause].format(
+        why = (_WORDING_IF_TIED if "storage" in workload.wait else _WORDING)[cause].format(
             needed=_gpus(workload.total_gpu_milli),
             gpus=workload.gpus,
             gpu_type=workload.gpu_type_id,

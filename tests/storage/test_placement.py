@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from provisioning.agents.desired import orders_for
 from provisioning.fleet.models import Pool
 from provisioning.scheduling.snapshots import read_scene
 from provisioning.scheduling.tasks import run_cycle
 from tenants.access import all_tenants
 from tests.rigs.cloud import at_once
-from tests.rigs.storage import add_node, add_shared_type, add_volume, end, node_of, refusal_of, sweep
+from tests.rigs.storage import add_mount, add_node, add_shared_type, add_volume, end, node_of, refusal_of, sweep
 
 DATA = {"data": "/data"}
 
@@ -26,9 +27,40 @@ def test_a_local_volume_pins_its_workloads_and_the_quote_says_so(cloud, node, ac
     job, behind = acme.submit(volumes=DATA), acme.submit()
     cloud.settle()
     assert (acme.state(job), acme.state(behind)) == ("queued", "running")
-    assert "the node that has its files" in acme.workload(job)["reason"]
+    assert acme.workload(job)["reason"] == (
+        "Waiting for room on a node that its storage allows: it needs 1 × h100, and 0 are free. "
+        f"The volume 'data' pins it to node {node.inventory.hostname}."
+    )
     end(cloud, rival, blocker)
     assert node_of(cloud, job) is node
+
+
+def test_a_wait_names_the_mount_or_the_new_volume_behind_it(cloud, node, acme):
+    add_node(cloud, volume_gib=5)
+    add_volume(acme), add_mount(cloud, ("acme", True), node=node.id)
+    cloud.operator.post(f"operator/nodes/{node.id}/cordon")
+    waiting = acme.submit(mounts={"imagenet": "/imagenet"}), acme.submit(volumes=DATA)
+    cloud.settle()
+    closed = "Waiting for a node that its storage allows: none is in service."
+    assert [acme.workload(each)["reason"] for each in waiting] == [
+        f"{closed} The mount 'imagenet' pins it to node {node.inventory.hostname}.",
+        f"{closed} Only a node that can keep the volume 'data' (10 GiB) will do.",
+    ]
+
+
+def test_a_running_rank_is_told_that_its_volume_has_grown(cloud, node, acme):
+    def outline():
+        with all_tenants():
+            return orders_for(node.id).outline
+
+    volume = add_volume(acme)
+    box = cloud.run(acme, volumes=DATA)
+    sent = outline()
+    cloud.pass_time(seconds=5)
+    assert outline() == sent
+    acme.patch(volume, size_gib=20)
+    assert outline() != sent
+    assert node.assignment(box).volumes[0].size_mib == 20 * 1024
 
 
 def test_an_evicted_job_waits_for_its_volume(cloud, node, acme):
