@@ -1,6 +1,6 @@
 """Turns a spec into a workload that could run, or says why it never could. It stores nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import TypeVar
 
@@ -25,6 +25,9 @@ T = TypeVar("T")
 
 # Linux allows a process 2 MiB of arguments and environment, and every byte rides in each message to the node.
 _MOST_COMMAND_BYTES = 128 << 10
+# Each job of an array has its own copy of those, and every cycle of its pool reads all that wait.
+_MOST_ARRAY_BYTES = 16 << 20
+_MOST_LAUNCHED_WITH_ARRAY = 10_000
 _AS_GIVEN = {"template", "env", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
 _AS_GIVEN |= {"volumes", "mounts"}
 
@@ -48,6 +51,8 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     require_secrets(workload)
     _check_program(workload)
     _check_wishes(spec, workload.kind)
+    if spec.array:
+        _check_array(workload, spec.array)
     if spec.upload:
         check_upload(spec.upload)
     dependencies.hold(workload)
@@ -83,8 +88,21 @@ def _check_program(workload: Workload) -> None:
         raise Invalid({"secrets": f"{twice[0]} is in `env` too. Leave one of the two out."})
     env, secrets = (list(chain(*each.items())) for each in (workload.env, secret_values(workload)))
     for field, texts in (("command", workload.command), ("env", env), ("secrets", secrets)):
-        if sum(len(text.encode()) + 1 for text in texts) >= _MOST_COMMAND_BYTES:
+        if _size_bytes(texts) >= _MOST_COMMAND_BYTES:
             raise Invalid({field: f"Must be less than {_MOST_COMMAND_BYTES >> 10} KiB in all."})
+
+
+def _check_array(workload: Workload, size: int) -> None:
+    if size * _size_bytes(chain(workload.command, *workload.env.items())) > _MOST_ARRAY_BYTES:
+        message = f"Its jobs' commands and `env` may be {_MOST_ARRAY_BYTES >> 20} MiB in all. Put data in an upload."
+        raise Invalid({"array": message})
+    if (launched := funding.launched(workload.tenant_id).count()) + size > _MOST_LAUNCHED_WITH_ARRAY:
+        message = f"{launched:,} workloads wait or run, and an array may bring that to {_MOST_LAUNCHED_WITH_ARRAY:,}."
+        raise Invalid({"array": f"{message} Launch it once more have ended."}, code="over_limit")
+
+
+def _size_bytes(texts: Iterable[str]) -> int:
+    return sum(len(text.encode()) + 1 for text in texts)
 
 
 def _check_wishes(spec: WorkloadSpec, kind: str) -> None:

@@ -7,6 +7,7 @@ from gpuaas.common.models import OutgoingMail
 from provisioning.notifications import tasks as notification_tasks
 from provisioning.notifications.models import Delivery
 from provisioning.storage import tasks as storage_tasks
+from provisioning.workloads import admission
 from tenants.access import all_tenants
 
 JOB = {"kind": "job", "command": ["train"], "offer": "h100"}
@@ -84,6 +85,17 @@ def test_jobs_that_were_queued_again_have_their_storage_checked_as_one(
     cloud.operator.delete(f"operator/nodes/{node.id}?force=true")
     storage_tasks.sweep()
     assert acme.get(f"arrays/{array}")["states"] == {"stopped": 8}
+
+
+def test_one_request_cannot_fill_the_database_or_the_queue(cloud, node, acme, monkeypatch):
+    bulky = {**JOB, "env": {"DATA": "x" * 20_000}, "array": 1000}
+    assert "16 MiB in all" in acme.refusal("POST", "workloads", bulky)["detail"]
+    monkeypatch.setattr(admission, "_MOST_LAUNCHED_WITH_ARRAY", 5)
+    array = acme.post("workloads", **JOB, array=3)["array_id"]
+    assert acme.refusal("POST", "workloads", {**JOB, "array": 3})["code"] == "over_limit"
+    cloud.add_tenant("rival").post("workloads", **JOB, array=5)
+    acme.delete(f"arrays/{array}")
+    acme.post("workloads", **JOB, array=5)
 
 
 def test_funds_must_carry_the_copies_that_can_run_at_once(cloud, node):
