@@ -108,3 +108,15 @@ def test_an_ignore_file_that_git_cannot_read_stops_the_upload(tmp_path, content)
     write(tmp_path, {".gitignore": content, ".env": "secret"})
     with pytest.raises(PackingFailed, match="Save it as UTF-8"):
         members(tmp_path)
+
+
+@pytest.mark.parametrize("key", [".ssh/id_ed25519", ".config/gpuaas/profile.json"])
+def test_a_home_folder_is_not_packed_with_its_owners_keys(tmp_path, monkeypatch, key):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "me"))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    write(home, {key: "secret", "project/a.py": ""})
+    for folder in (home, tmp_path):
+        with pytest.raises(PackingFailed, match=r"your keys are in it.*--no-upload"):
+            members(folder)
+    write(home, {".gpuaasignore": ".*"})
+    assert list(members(home)) == ["project/a.py"]

@@ -14,9 +14,11 @@ from typing import IO
 
 from gpuaas.client.errors import PackingFailed
 from gpuaas.client.ignoring import IGNORE_FILES, kept_entries
+from gpuaas.client.profile import profile_path
 from gpuaas.protocol.uploads import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 
 _MODIFIED_S = 946_684_800  # the year 2000. Building a wheel fails on files from before 1980.
+_OR_NOTHING = "`gpuaas run --no-upload` sends nothing."
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,13 @@ def packed(folder: str | os.PathLike[str] = ".") -> Iterator[Archive]:
 
 def _members(root: Path) -> list[tarfile.TarInfo]:
     members = []
+    keys = {str(path.resolve()) for path in (Path.home() / ".ssh", profile_path())}
     for entry in kept_entries(root):
+        if entry.path in keys:
+            raise PackingFailed(
+                f"{root} is not uploaded, since your keys are in it: {entry.path}. "
+                f"Go to a project's folder, or name that in {IGNORE_FILES[1]}. {_OR_NOTHING}"
+            )
         status = entry.stat(follow_symlinks=False)
         member = tarfile.TarInfo(Path(entry.path).relative_to(root).as_posix())
         member.mtime, member.mode = _MODIFIED_S, 0o755
@@ -102,4 +110,5 @@ def _too_large(root: Path, cause: str, members: list[tarfile.TarInfo], *, by_cou
         amount = f"{weights[name]:,} files" if by_count else f"{weights[name] / (1 << 20):,.1f} MiB"
         failure.add_note(f"{amount:>14}  {name}")
     failure.add_note(f"Name them in {' or '.join(IGNORE_FILES)}, one a line. Keep data and weights on a volume.")
+    failure.add_note(_OR_NOTHING)
     return failure
