@@ -21,9 +21,12 @@ UNSOUND = {
     "a damaged header": (gzip.compress(TWO[:520] + b"x" + TWO[521:]), "damaged header"),
     "endless padding": (gzip.compress(TWO + bytes(1 << 20)), "data after its end"),
     "an endless header": (archive(entry("a", pax_headers={"comment": "x" * (1 << 20)})), "overlong header"),
+    "many long headers": (archive(*(entry(name, pax_headers={"a": "x" * 30_000}) for name in "abcd")), "overlong"),
+    "many attributes": (archive(entry("a", pax_headers={f"a{number}": "" for number in range(99)})), "overlong"),
     "absolute": (archive(entry("/etc/passwd")), "'/etc/passwd' leads out"),
     "upwards": (archive(entry("a/../../b")), "leads out"),
     "through a link": (archive(LINK, entry("link/passwd")), "inside something that is not a folder"),
+    "deep through a link": (archive(LINK, entry("link/ssh/keys/a")), "inside something that is not a folder"),
     "over a link": (archive(LINK, entry("./link")), "twice"),
     "over a folder": (archive(entry("link/a"), LINK), "twice"),
     "a device": (archive(entry("null", type=tarfile.CHRTYPE)), "not a plain file"),
@@ -54,3 +57,8 @@ def test_what_tar_itself_makes_is_sound(tmp_path):
     made = subprocess.run(["tar", "czf", "-", "."], cwd=tmp_path, capture_output=True, check=True).stdout
     archives.check_archive(file := io.BytesIO(made))
     assert file.tell() == len(made)
+
+
+def test_long_names_and_exact_times_on_every_file_are_sound():
+    members = (entry("deep/" * 200 + str(number), bytes(number * 7), mtime=0.5) for number in range(500))
+    archives.check_archive(io.BytesIO(archive(*members)))

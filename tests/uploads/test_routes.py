@@ -17,6 +17,7 @@ from provisioning.scheduling.tasks import run_cycle
 from provisioning.uploads import operations, queries, tasks
 from provisioning.uploads.models import PART_BYTES
 from tenants.access import all_tenants
+from tests.checkpoints.conftest import s3  # noqa: F401, a fixture
 from tests.uploads.archives import archive, entry
 
 ONE, TWO, THREE = (archive(entry("train.py", text)) for text in (b"1", b"2", b"3"))
@@ -126,6 +127,22 @@ def test_a_write_that_failed_is_completed_by_sending_again(acme, settings, tmp_p
     assert send(acme, ONE).status_code == 503
     (tmp_path / "uploads").unlink()
     assert {send(acme, ONE).json()["id"]} == stored()
+
+
+def test_an_upload_goes_through_s3_and_is_deleted_from_it(cloud, node, acme, s3):  # noqa: F811
+    data = archive(entry("weights", random.Random(1).randbytes(PART_BYTES + 1000)))
+    s3.is_down = True
+    assert send(acme, data).status_code == 503
+    s3.is_down = False
+    upload = send(acme, data).json()["id"]
+    assert s3.keys == [f"install/uploads/{upload}/{part}" for part in ("000000", "000001")]
+    job = acme.submit(upload=upload)
+    run_cycle("default")
+    assert call("GET", RANK_UPLOAD_PATH.format(rank_id=node.assignment(job).rank_id), node.credential).content == data
+    node.exit(job)
+    cloud.clock.advance(days=1)
+    tasks.delete_unwanted()
+    assert s3.keys == []
 
 
 def test_the_schema_says_that_the_body_is_an_archive():
