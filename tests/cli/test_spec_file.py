@@ -42,6 +42,7 @@ MISTAKES = {
     "name:a\ngpus: 2": "2: This is not YAML: could not find expected ':'. Write `name: value`",
     "gpus:\xa02": "2: It has a no-break space",
     "workdir: nowhere": "2: workdir: nowhere is not a folder.",
+    "workdir: ~no-such-user": "2: workdir: ~no-such-user is not a folder.",
     "---\nkind: job": "3: A second spec begins here.",
 }
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gpuaas.client import NotConfigured
+from gpuaas.client import Client, NotConfigured
 from gpuaas.client.profile import Profile, find_profile, profile_path, save_profile
 
 SAVED = Profile("https://gpu.example", "saved-key")
@@ -47,3 +47,11 @@ def test_bad_settings_are_explained():
     profile_path().unlink()
     with pytest.raises(NotConfigured, match="gpuaas login"):
         find_profile()
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "all_proxy"])
+def test_an_unusable_certificate_or_proxy_is_explained(monkeypatch, variable):
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.setenv(variable, "absent://127.0.0.1")
+    with pytest.raises(NotConfigured, match="Check SSL_CERT_FILE and the proxy variables"):
+        Client()

@@ -1,5 +1,6 @@
 """Reads a spec file, in YAML or JSON. Every mistake is reported with its line."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -39,8 +40,9 @@ def read_spec_file(path: Path) -> Draft:
             known = known.rpartition(".")[0]
         return f"{name}:{reading.lines[known]}: {field}" if known else f"{name}: {field}"
 
-    folder = path.parent / Path(fields.pop("workdir")).expanduser() if "workdir" in fields else None
-    if folder and not folder.is_dir():
+    workdir = fields.pop("workdir", None)
+    folder = None if workdir is None else path.parent / os.path.expanduser(workdir)  # noqa: PTH111, Path's would raise
+    if folder and not os.path.isdir(folder):  # noqa: PTH112, likewise
         fail(f"{place_of('workdir')}: {folder} is not a folder. It is relative to the spec file.", status=BAD_INPUT)
     if folder and "upload" in fields:
         fail(f"{place_of('upload')}: `workdir` makes an upload. Keep one of the two.", status=BAD_INPUT)

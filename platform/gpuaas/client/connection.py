@@ -13,7 +13,7 @@ import httpx
 from pydantic import ValidationError
 
 from gpuaas import __version__
-from gpuaas.client.errors import ApiError, ClientError, Unreachable, refusal
+from gpuaas.client.errors import ApiError, ClientError, NotConfigured, Unreachable, refusal
 from gpuaas.client.profile import Profile, is_loopback
 from gpuaas.protocol.resource import Resource
 
@@ -35,13 +35,16 @@ class Connection:
         self.url = profile.url
         self._patience_s = patience_s
         self._on_retry = on_retry
-        self.http = httpx.Client(
-            base_url=f"{profile.url}/api/v1/",
-            headers={"Authorization": f"Bearer {profile.api_key}", "User-Agent": f"gpuaas/{__version__}"},
-            timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, 10)),
-            limits=httpx.Limits(max_connections=None),  # each rank that is followed holds one
-            trust_env=not (is_loopback(profile.url) and profile.url.startswith("http:")),  # no proxy for the demo
-        )
+        try:
+            self.http = httpx.Client(
+                base_url=f"{profile.url}/api/v1/",
+                headers={"Authorization": f"Bearer {profile.api_key}", "User-Agent": f"gpuaas/{__version__}"},
+                timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, 10)),
+                limits=httpx.Limits(max_connections=None),  # each rank that is followed holds one
+                trust_env=not (is_loopback(profile.url) and profile.url.startswith("http:")),  # no proxy for a demo
+            )
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            raise NotConfigured(f"Check SSL_CERT_FILE and the proxy variables, such as ALL_PROXY: {error}") from error
 
     def send(
         self,
