@@ -16,9 +16,10 @@ _PATIENCE_S = 300
 # OpenSSH finds its home in the password file. This keeps it to ours, and from looking up a host that has no entry.
 _SSH = """#!/bin/sh
 set -- -F "$HOME/.ssh/config" -oIdentityAgent=none -oBatchMode=yes "$@"
-{ssh} -G "$@" 2>/dev/null | grep -Eqx 'hostname (127.0.0.1|localhost)' || {{ echo "No entry: $*" >&2; exit 255; }}
-exec {ssh} "$@"
+{real} -G "$@" 2>/dev/null | grep -Eqx 'hostname (127.0.0.1|localhost)' || {{ echo "No entry: $*" >&2; exit 255; }}
+exec {real} "$@"
 """
+_SCP = '#!/bin/sh\nexec {real} -S "$HOME/bin/ssh" "$@"\n'  # it does not look for ssh on the PATH
 
 
 class Laptop:
@@ -26,8 +27,9 @@ class Laptop:
         self.home = home
         for folder in (".ssh", "bin", "work"):
             (home / folder).mkdir()
-        (home / "bin/ssh").write_text(_SSH.format(ssh=shutil.which("ssh")))
-        (home / "bin/ssh").chmod(0o755)
+        for name, script in (("ssh", _SSH), ("scp", _SCP)):
+            (home / "bin" / name).write_text(script.format(real=shutil.which(name)))
+            (home / "bin" / name).chmod(0o755)
         path = f"{home}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.env = user_environment({"HOME": str(home), "PATH": path, "TERM": "xterm", "COLUMNS": "200"})
         for name in ("XDG_CONFIG_HOME", "DISPLAY", "WAYLAND_DISPLAY", "BROWSER"):

@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from gpuaas.cli.durations import read_duration, write_duration
-from tests.client.scripted import page, problem, reply, workload
+from gpuaas.cli.watching import Narrator
+from gpuaas.protocol.workloads import Quote
+from tests.client.scripted import least, page, problem, reply, workload
 
 SECRET = {"id": "sec_1", "name": "A", "author": "", "updated_at": "2031-03-01T00:00:00Z"}
 KEY_LINE = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 me@laptop"
@@ -56,6 +59,25 @@ def test_a_bad_flag_is_named_before_anything_is_sent(gpuaas, server, flags, mess
     result = gpuaas("launch", *flags.split())
     assert (result.status, server.requests) == (2, [])
     assert message in result.err
+
+
+def test_a_line_for_a_shell_is_refused_before_it_waits_for_a_gpu(gpuaas, server):
+    result = gpuaas("run", "-y", "--", "pip install x && python a.py")
+    assert (result.status, server.requests) == (2, [])
+    assert "write: sh -c 'pip install x && python a.py'" in result.err
+
+
+def test_what_is_launched_is_the_offer_whose_price_was_shown(gpuaas, server):
+    server.script += [reply({**least(Quote), "offer": "cheap"}), page(), reply(workload())]
+    assert gpuaas("launch", "-y", "-d").status == 0
+    assert json.loads(server.requests[2].body) == {"offer": "cheap"}
+
+
+def test_ctrl_c_on_one_job_does_not_suggest_ending_its_whole_array(gpuaas, server, monkeypatch):
+    monkeypatch.setattr(Narrator, "until", Mock(side_effect=KeyboardInterrupt))
+    server.script += [reply(job := workload(array_id="arr_" + "0" * 20))]
+    result = gpuaas("wait", job["id"])
+    assert (result.status, f"gpuaas rm {job['id']}" in result.err) == (130, True)
 
 
 def test_durations_are_read_and_written():

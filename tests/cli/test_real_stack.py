@@ -2,10 +2,13 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
+from gpuaas.server.launcher.ports import free_port
 from tests.cli.laptop import Laptop
 from tests.rigs.stack import Stack
 
@@ -24,6 +27,14 @@ def laptop(stack, tmp_path):
     laptop = Laptop(tmp_path)
     laptop.env |= {"GPUAAS_URL": stack.url, "GPUAAS_API_KEY": stack.demo["tenants"]["product"]}
     return laptop
+
+
+@pytest.fixture
+def cli(stack, gpuaas, monkeypatch):
+    """In this process, which is quicker."""
+    monkeypatch.setenv("GPUAAS_URL", stack.url)
+    monkeypatch.setenv("GPUAAS_API_KEY", stack.demo["tenants"]["product"])
+    return gpuaas
 
 
 def blocks(page, language):
@@ -94,3 +105,64 @@ def test_an_array_fails_if_one_of_its_jobs_does(laptop):
     result = laptop.run("gpuaas", "run", "-y", "--json", "--array", "2", "sh", "-c", "exit $GPUAAS_ARRAY_INDEX")
     states = json.loads(result.stdout)["states"]
     assert (result.returncode, states["succeeded"], states["failed"]) == (1, 1, 1)
+    assert laptop.run("gpuaas", "wait", json.loads(result.stdout)["id"]).returncode == 1
+
+
+def test_a_box_takes_scp_and_a_forwarded_port_and_shows_in_top(stack, laptop):
+    port, near = free_port(), free_port()
+    (laptop.home / "work/page").write_text("copied")
+    script = f"""ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519 && gpuaas login -y
+        gpuaas launch -y --name served -- python3 -m http.server --bind 127.0.0.1 {port} && scp page served:"""
+    result = laptop.run("sh", "-c", script)
+    assert result.returncode == 0, result.stderr
+
+    def page():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{near}/page", trust_env=False).text
+
+    with laptop.start("gpuaas", "ssh", "served", "-L", f"{near}:127.0.0.1:{port}", "--", "sleep 600") as tunnel:
+        try:
+            assert stack.wait_for(page, "the forwarded port") == "copied"
+        finally:
+            tunnel.terminate()
+    _, screen = laptop.type("trap : INT; gpuaas top || echo status $?", {r"(?s)served.*served.*%": "\x03"})
+    assert re.search(r"(?s)served +1 × \w+ \(simulated\).*status 130", screen), screen
+    assert laptop.run("gpuaas", "rm", "-y", "served").returncode == 0
+
+
+def test_rm_ends_a_whole_array(cli):
+    array = cli("run", "-y", "-d", "--no-upload", "--array", "2", "--", "sleep", "600").out.strip()
+    assert [each["state"] for each in json.loads(cli("rm", "-y", "--json", array).out)] == ["terminated"] * 2
+
+
+def test_a_volume_grows_only_once_its_price_is_agreed(cli):
+    cli("volumes", "create", "-y", "grown", "--size", "1")
+    unasked = cli("volumes", "grow", "grown", "--size", "20G")
+    assert (unasked.status, "about $2.00 a month" in unasked.err) == (2, True)
+    assert [each["size_gib"] for each in json.loads(cli("volumes", "--json").out)] == [1]
+    assert "grown has 20 GiB, for about $2.00 a month" in cli("volumes", "grow", "-y", "grown", "--size", "20G").err
+    assert "can only grow" in cli("volumes", "grow", "grown", "--size", "2").err
+
+
+def test_a_template_is_saved_launched_and_deleted(cli):
+    assert cli("templates", "save", "mine", "-f", "-", stdin="kind: job\ncommand: [echo, saved]").status == 0
+    assert (
+        "<stdin>:1: deadline: It belongs to one" in cli("templates", "save", "x", "-f", "-", stdin="deadline: 1h").err
+    )
+    assert cli("launch", "-y", "--template", "mine").out == "saved\n"
+    assert cli("templates", "rm", "-y", "mine").status == 0
+    assert "mine" not in [each["id"] for each in json.loads(cli("templates", "--json").out)]
+
+
+def test_a_registry_login_is_set_listed_and_deleted(cli):
+    assert cli("registries", "set", "Registry.example:5000", "-u", "me", stdin="hunter2\n").status == 0
+    assert re.search(r"registry\.example:5000 +me ", cli("registries").out)
+    assert cli("registries", "rm", "-y", "Registry.example:5000").status == 0
+    assert json.loads(cli("registries", "--json").out) == []
+
+
+def test_a_published_mount_is_listed(stack, cli, tmp_path):
+    source = {"kind": "folder", "location": str(tmp_path)}
+    mount = {"id": "sets", "source": source, "pools": ["default"], "grants": [{"tenant": "product"}]}
+    stack.client(stack.demo["operator_key"]).post("operator/mounts", json=mount).raise_for_status()
+    assert re.search("sets +read-only", cli("mounts").out)

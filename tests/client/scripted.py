@@ -27,11 +27,13 @@ def page(*results, next_url=None):
     return reply({"results": results, "next": next_url})
 
 
-def workload(**fields):
+def least(model):
     blank = {"string": "", "integer": 1, "boolean": False, "array": [], "object": {}, None: None}
-    schemas = Workload.model_json_schema()["properties"]
-    least = {name: blank[schema.get("type")] for name, schema in schemas.items()}
-    return {**least, "id": "wl_" + "0" * 20, "created_at": "2031-03-01T00:00:00Z", **fields}
+    return {name: blank[schema.get("type")] for name, schema in model.model_json_schema()["properties"].items()}
+
+
+def workload(**fields):
+    return {**least(Workload), "id": "wl_" + "0" * 20, "created_at": "2031-03-01T00:00:00Z", **fields}
 
 
 @contextmanager

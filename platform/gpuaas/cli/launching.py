@@ -22,7 +22,7 @@ def launch(draft: Draft, *, yes: bool, detach: bool, as_json: bool) -> NoReturn:
     draft.spec()
     with connected() as cloud:
         workload = _submit(cloud, draft, yes=yes)
-        with watching.detachable(workload):
+        with watching.detachable(workload.array_id or workload.id):
             ssh_config.refresh_quietly(cloud)
             if detach:
                 status = 0
@@ -47,7 +47,7 @@ def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: 
             say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), ("Price", _price(quote))]))
             confirm(f"Start {workload.name}?", yes=yes)
             workload = cloud.workloads.start(workload.id, offer=offer, gpus=gpus)
-        with watching.detachable(workload):
+        with watching.detachable(workload.id):
             ssh_config.refresh_quietly(cloud)
             if not detach:
                 workload = watching.Narrator().until(cloud, workload.id, State.RUNNING)
@@ -80,8 +80,7 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
         if archive:
             with watching.spinner(f"Uploading {wording.size(archive.size_bytes)}"):
                 changes["upload"] = cloud.upload(archive).id
-        if not yes:  # what was agreed to, even if another offer has become the cheapest with room
-            changes["offer"] = quote.offer
+        changes["offer"] = quote.offer  # at the price that was shown, even if only a dearer one has room by now
         return _create(cloud, draft.spec(**changes))
 
 

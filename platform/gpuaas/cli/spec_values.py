@@ -31,6 +31,11 @@ def is_null(node: Node) -> bool:
     return node.tag == "tag:yaml.org,2002:null"
 
 
+def is_a_line(program: str) -> bool:
+    """A path may have spaces in it, but not before its first slash."""
+    return re.match(r"[^/\s]+\s", program) is not None
+
+
 class Reading:
     def __init__(self) -> None:
         self._schema = WorkloadSpec.model_json_schema()
@@ -75,7 +80,7 @@ class Reading:
     def _list(self, node: Node, schema: Schema, field: str) -> list[Any]:
         if isinstance(node, SequenceNode):
             items = [self._value(each, schema["items"], f"{field}.{at}", each) for at, each in enumerate(node.value)]
-            if field == "command" and items and re.match(r"[^/\s]+\s", items[0] or ""):
+            if field == "command" and items and is_a_line(items[0] or ""):
                 raise ValueError(
                     f"Its items are a program and its arguments. {_as_command(' && '.join(map(str, items)))}"
                 )

@@ -13,6 +13,7 @@ from gpuaas.cli.durations import write_duration
 from gpuaas.cli.output import FAILED, INTERRUPTED, NO_EXIT_CODE, facts, plain, say, show, show_json
 from gpuaas.cli.session import currency_of
 from gpuaas.client import Client, State, Workload
+from gpuaas.client.ids import is_array_id
 from gpuaas.client.workloads import AT_REST
 
 _ARRAY_POLL_S = 1
@@ -30,13 +31,13 @@ def spinner(text: str) -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def detachable(workload: Workload) -> Iterator[None]:
+def detachable(workload_or_array_id: str) -> Iterator[None]:
     """Ctrl-C ends the command, and never the workload."""
     try:
         yield
     except KeyboardInterrupt:
-        whole = workload.array_id or workload.id
-        back = f"ps --array {whole}" if workload.array_id else f"logs -f {whole}"
+        whole = workload_or_array_id
+        back = f"wait {whole}" if is_array_id(whole) else f"logs -f {whole}"
         say("", "Detached. It goes on.", *facts([("Come back", f"gpuaas {back}"), ("End it", f"gpuaas rm {whole}")]))
         raise typer.Exit(INTERRUPTED) from None
 

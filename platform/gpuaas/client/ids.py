@@ -9,6 +9,10 @@ def is_id(text: str) -> bool:
     return re.fullmatch(r"[a-z]+_[0-9a-z]{20}", text) is not None
 
 
+def is_array_id(text: str) -> bool:
+    return is_id(text) and text.startswith("arr_")
+
+
 def at(collection: str, item_id: str) -> str:
     """Refuses what would name another route, such as `..`."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", item_id):

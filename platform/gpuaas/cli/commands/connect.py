@@ -38,7 +38,7 @@ def ssh(
     with connected() as cloud:
         keys = [key.public_key for key in cloud.ssh_keys.list()]
         if not keys:
-            fail("Your profile has no SSH key. Add one with `gpuaas ssh-keys add`.")
+            fail("You have no SSH key that opens this tenant. Add one with `gpuaas ssh-keys add`.")
         workload = _running(cloud, name)
         if rank >= workload.nodes:
             fail(f"--rank must be less than {workload.nodes}, the number of its nodes.", status=BAD_INPUT)
@@ -86,7 +86,7 @@ def _running(cloud: "Client", name: str) -> "Workload":
 
     workload = cloud.workloads.find(name)
     if workload.state in ("queued", "provisioning", "starting"):
-        with watching.detachable(workload):
+        with watching.detachable(workload.id):
             workload = watching.Narrator().until(cloud, workload.id, "running")
     if workload.state != "running":
         remedy = f"Start it with `gpuaas start {workload.id}`." if workload.state == "stopped" else workload.reason

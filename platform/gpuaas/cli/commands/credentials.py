@@ -66,7 +66,7 @@ def set_registry(
 def delete_registry(host: Host, yes: Yes = False, as_json: Json = False) -> None:
     """Delete a login."""
     with connected() as cloud:
-        registry = cloud.registries.find(host)
+        registry = cloud.registries.find(host.lower())
         confirm(f"Delete the login for {registry.host}, for the whole tenant?", yes=yes, default=False)
         cloud.registries.delete(registry.id)
     report(registry, f"Deleted the login for {registry.host}.", as_json=as_json)
@@ -74,7 +74,7 @@ def delete_registry(host: Host, yes: Yes = False, as_json: Json = False) -> None
 
 @listing_group("Your public keys, which open your workloads.")
 def ssh_keys(as_json: Json = False) -> None:
-    """List your SSH keys."""
+    """List your SSH keys that open this tenant."""
     with connected() as cloud:
         found = list(cloud.ssh_keys.list())
     rows = ({"name": each.name, "id": each.id, "fingerprint": each.fingerprint} for each in found)
@@ -87,7 +87,7 @@ def add_key(
     name: Annotated[str | None, typer.Option(metavar="TEXT", show_default="the key's comment")] = None,
     as_json: Json = False,
 ) -> None:
-    """Add a public key to your profile."""
+    """Add a public key to your profile, for this tenant."""
     from gpuaas.cli import ssh_config
 
     files = [file] if file else public_keys.key_files()

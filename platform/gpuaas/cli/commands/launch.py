@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +63,10 @@ def apply(
 
 
 def _launch(fields: dict[str, object], command: list[str] | None, *, upload: bool, **manner: bool) -> None:
-    from gpuaas.cli import drafts, launching
+    from gpuaas.cli import drafts, launching, output, spec_values
 
+    if command and spec_values.is_a_line(command[0]):
+        remedy = shlex.join(["sh", "-c", " ".join(command)])
+        output.fail(f"No shell reads the command. Leave its quotes out, or write: {remedy}", status=output.BAD_INPUT)
     fields |= {"command": command} if command else {}
     launching.launch(drafts.Draft(fields, flag_for, Path() if upload else None), **manner)

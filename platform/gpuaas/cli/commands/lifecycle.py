@@ -31,8 +31,10 @@ def stop(names: WorkloadNames, yes: Yes = False, detach: Detach = False, as_json
 @app.command(rich_help_panel=_PANEL)
 def rm(names: WorkloadNames, yes: Yes = False, detach: Detach = False, as_json: Json = False) -> None:
     """Terminate workloads or whole arrays, for good."""
+    from gpuaas.client.ids import is_array_id
+
     with connected() as cloud:
-        arrays = {name: list(cloud.workloads.list(array=name, active=True)) for name in names if _is_array(name)}
+        arrays = {name: list(cloud.workloads.list(array=name, active=True)) for name in names if is_array_id(name)}
         workloads = [cloud.workloads.find(name) for name in names if name not in arrays]
         for workload in workloads:
             _foretell("Terminating", workload, cloud.workloads.aftermath(workload.id).terminate)
@@ -90,12 +92,6 @@ def extend(
     limit = f"a time limit of {write_duration(workload.max_run_s)}" if workload.max_run_s else "no time limit"
     idling = f", and stops when idle for {write_duration(s)}" if (s := workload.stop_after_idle_s) else ""
     report(workload, f"{workload.name} has {limit}{idling}.", as_json=as_json)
-
-
-def _is_array(name: str) -> bool:
-    from gpuaas.client.ids import is_id
-
-    return is_id(name) and name.startswith("arr_")
 
 
 def _foretell(verb: str, workload: "Workload", aftermath: "Aftermath") -> None:

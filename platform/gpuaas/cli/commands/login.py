@@ -64,7 +64,7 @@ def _set_up_ssh(cloud: "Client", *, yes: bool, may_add_key: bool) -> None:
 
     if not public_keys.identities([key.public_key for key in cloud.ssh_keys.list()]):
         files = public_keys.key_files()
-        if files and may_add_key and agrees(f"Add {files[0]} to your profile, for SSH?", yes=yes):
+        if files and may_add_key and agrees(f"Add {files[0]} to your profile, for SSH in this tenant?", yes=yes):
             say(f"Added the SSH key {cloud.ssh_keys.add(public_keys.read_public_key(files[0])).fingerprint}.")
         else:
             first = "" if files else "make a key with `ssh-keygen -t ed25519`, then "

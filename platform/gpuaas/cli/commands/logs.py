@@ -34,7 +34,7 @@ def logs(
         with transcript.Transcript(prefixed=len(ranks) > 1) as written:
             write = _json_lines() if as_json else written.add
             if follow:
-                with watching.detachable(workload):
+                with watching.detachable(workload.id):
                     transcript.follow_ranks(cloud, workload, ranks, write, narrate, tail_bytes=tail_bytes)
             else:
                 for each in ranks:

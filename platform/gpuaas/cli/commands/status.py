@@ -71,12 +71,16 @@ def show_workload(name: WorkloadName, as_json: Json = False) -> None:
 
 @app.command(rich_help_panel=PANEL)
 def wait(name: WorkloadName, as_json: Json = False) -> None:
-    """Wait until a workload stops or ends, and exit with its code."""
+    """Wait until a workload or a whole array stops or ends, and exit with its code."""
     from gpuaas.cli import watching
+    from gpuaas.client.ids import is_array_id
 
     with connected() as cloud:
+        if is_array_id(name):
+            with watching.detachable(name):
+                raise typer.Exit(watching.follow_array(cloud, name, as_json=as_json))
         workload = cloud.workloads.find(name)
-        with watching.detachable(workload):
+        with watching.detachable(workload.id):
             workload = watching.Narrator().until(cloud, workload.id)
     if as_json:
         show_json(workload)

@@ -82,11 +82,16 @@ def create(
 
 
 @volumes.command()
-def grow(name: Name, size: Size, as_json: Json = False) -> None:
-    """Make a volume larger."""
+def grow(name: Name, size: Size, yes: Yes = False, as_json: Json = False) -> None:
+    """Make a volume larger. It cannot shrink again."""
     with connected() as cloud:
-        volume = cloud.volumes.grow(cloud.volumes.find(name).id, size_gib=size)
-        monthly = money(volume.total_micros_per_hour * _MONTH_HOURS, currency_of(cloud))
+        volume, currency = cloud.volumes.find(name), currency_of(cloud)
+        if size > volume.size_gib:
+            monthly = money(volume.total_micros_per_hour * _MONTH_HOURS * size // volume.size_gib, currency)
+            say(*facts([("Price", f"about {monthly} a month for {size:,} GiB, used or not")]))
+            confirm(f"Grow {volume.name} from {volume.size_gib:,} GiB? It cannot shrink again.", yes=yes)
+        volume = cloud.volumes.grow(volume.id, size_gib=size)
+        monthly = money(volume.total_micros_per_hour * _MONTH_HOURS, currency)
     report(volume, f"{volume.name} has {volume.size_gib:,} GiB, for about {monthly} a month.", as_json=as_json)
 
 
