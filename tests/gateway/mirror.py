@@ -42,7 +42,8 @@ class Echo(websocket.WebSocketHandler):
 
 
 async def main():
-    web.Application([("/stream", Stream), ("/echo", Echo), (".*", Mirror)]).listen(7000, "127.0.0.1")
+    moved = ("/moved", web.RedirectHandler, {"url": "/echo"})
+    web.Application([("/stream", Stream), ("/echo", Echo), moved, (".*", Mirror)]).listen(7000, "127.0.0.1")
     await asyncio.Event().wait()
 
 

@@ -74,6 +74,13 @@ def test_a_websocket_keeps_its_protocol_its_messages_and_its_farewell(site):
     assert (closed.value.rcvd.code, closed.value.rcvd.reason) == (4001, "asked to")
 
 
+def test_the_gateway_follows_no_redirect(site):
+    assert site.request("GET", "/moved").headers["Location"] == "/echo"
+    with pytest.raises(InvalidStatus) as refused, site.socket("/moved"):
+        pass
+    assert refused.value.response.status_code == 502
+
+
 def test_another_workloads_page_cannot_use_the_cookie(site):
     sibling = site.origin.replace("7000-", "7001-")
     for method, headers, status in [
