@@ -158,6 +158,16 @@ def test_a_read_only_mount_is_read_only_all_the_way_down(server, container_agent
     assert rig.sh(f"cat '{data}/in ner/file'; umount -R '{data}'") == "seen\n"
 
 
+def test_a_mount_is_not_reached_through_a_link(server, container_agent, tmp_path):
+    (tmp_path / "elsewhere/inner").mkdir(parents=True)
+    (tmp_path / "public").symlink_to("elsewhere")  # as a tenant who can write to a mount around it could
+    container_agent.start()
+    for index, path in enumerate(["public", "public/inner"]):
+        use = MountUse(name="set", source=folder(tmp_path / path), path="/set", read_only=True)
+        assert "has a symbolic link in it" in server.run(f"r{index}", ["true"], mounts=[use]).detail
+    assert server.events(kind="started") == []
+
+
 def test_a_mount_that_hangs_or_only_pretends_fails(stand_in, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", stand_in)
     storage = MountedStorage(tmp_path / "volumes", tmp_path / "points")

@@ -83,15 +83,14 @@ class MountedStorage:
                 mounts.bind(disk.mount(use.size_mib), point)
         else:
             root = self._reach_shared(volume.source, folder)
-            fd = sources.answered(volume.source, lambda: sources.open_volume(root, volume.id))
-            try:
-                mounts.bind(Path(f"/proc/{os.getpid()}/fd/{fd}"), point)  # its name could be given to a link meanwhile
-            finally:
-                os.close(fd)
+            _bind_opened(sources.answered(volume.source, lambda: sources.open_volume(root, volume.id)), point)
         return bind_mount(point, use.path)
 
     def _attach_mount(self, use: MountUse, point: Path) -> dict[str, Any]:
-        mounts.bind(self._reach(use.source, point.parent), point, read_only=use.read_only)
+        if use.source.kind == "folder":
+            _bind_opened(sources.open_mount(use.source), point, read_only=use.read_only)
+        else:
+            mounts.bind(self._reach(use.source, point.parent), point, read_only=use.read_only)
         sources.answered(use.source, lambda: os.statvfs(point))  # unlike a file's status, it is never cached
         return bind_mount(point, use.path, read_only=use.read_only)
 
@@ -127,6 +126,14 @@ class MountedStorage:
     def _disk(self, volume_id: str) -> Iterator[Disk]:
         with self._locks[volume_id]:
             yield Disk(self._disks / f"volume-{volume_id}")
+
+
+def _bind_opened(fd: int, point: Path, *, read_only: bool = False) -> None:
+    """Closes it. The folder's name could have been given to a link since it was opened."""
+    try:
+        mounts.bind(Path(f"/proc/{os.getpid()}/fd/{fd}"), point, read_only=read_only)
+    finally:
+        os.close(fd)
 
 
 def _names(folder: Path) -> list[str]:

@@ -51,6 +51,16 @@ def existing_folder(source: Source) -> Path:
     return folder
 
 
+def open_mount(source: Source) -> int:
+    """A tenant who can write to a mount around this one could put a link on the way, to any folder of the node."""
+    existing_folder(source)
+    fd = answered(source, lambda: os.open(source.location, os.O_PATH | os.O_DIRECTORY))
+    if Path(f"/proc/self/fd/{fd}").readlink() != Path(source.location):
+        os.close(fd)
+        raise AgentError(f"The path {source.location} has a symbolic link in it, and a mount's must have none.")
+    return fd
+
+
 def open_volume(root: Path, volume_id: str) -> int:
     """Makes the folder at its first use. A tenant who is also given `root` as a mount may have put a link there."""
     folder, new = _folder(root, volume_id), False
