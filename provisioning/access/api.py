@@ -13,15 +13,19 @@ route = Routes("Access")
 
 @route.paged("GET ssh-keys", None, wire.SshKey)
 def list_ssh_keys(actor: Actor) -> QuerySet[SshKey]:
-    """List your SSH keys."""
-    return queries.ssh_keys(actor.user)
+    """List your SSH keys.
+
+    An API key sees those that open its tenant.
+    """
+    return queries.visible_keys(actor)
 
 
 @route("POST ssh-keys", Scope.ACCOUNT_WRITE, wire.SshKey, status=201)
 def add_ssh_key(actor: Actor, body: wire.SshKeyDraft) -> SshKey:
     """Add an SSH key to your profile.
 
-    It opens the workloads that you may control, in all your tenants. An API key also needs `workloads:write`.
+    It opens the workloads that you may control in the API key's tenant. That key also needs `workloads:write`.
+    One that you add on your account page opens all your tenants.
     """
     return operations.add_ssh_key(body, actor=actor)
 
@@ -30,7 +34,7 @@ def add_ssh_key(actor: Actor, body: wire.SshKeyDraft) -> SshKey:
 def remove_ssh_key(actor: Actor, ssh_key_id: str) -> None:
     """Remove one of your SSH keys.
 
-    The connections that it opened are closed within seconds.
+    The connections that it opened are closed within seconds. An API key removes only those of its own tenant.
     """
     operations.remove_ssh_key(ssh_key_id, actor=actor)
 

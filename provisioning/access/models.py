@@ -3,7 +3,7 @@ from django.db import models
 from gpuaas.common import clock
 from gpuaas.common.ids import id_field
 from provisioning.workloads.models import Workload
-from tenants.models import TenantOwned, User
+from tenants.models import Member, TenantOwned, User
 
 
 class SshKey(models.Model):
@@ -11,6 +11,8 @@ class SshKey(models.Model):
 
     id = id_field("ssh")
     user = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    # Set if an API key added it: it then opens that tenant alone, and goes when its user leaves.
+    member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     name = models.CharField()
     fingerprint = models.CharField()
     public_key = models.CharField()
@@ -18,7 +20,16 @@ class SshKey(models.Model):
 
     class Meta:
         verbose_name = "SSH key"
-        constraints = [models.UniqueConstraint(fields=["user", "fingerprint"], name="ssh_key_once_per_user")]
+        constraints = [
+            models.UniqueConstraint(fields=["user", "member", "fingerprint"], name="ssh_key_once_per_tenant"),
+            models.UniqueConstraint(
+                fields=["user", "fingerprint"], condition=models.Q(member=None), name="ssh_key_once_per_user"
+            ),
+        ]
+
+    @property
+    def tenant_slug(self) -> str | None:
+        return self.member.tenant.slug if self.member else None
 
 
 class Ticket(TenantOwned):

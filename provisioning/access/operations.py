@@ -31,13 +31,17 @@ def add_ssh_key(draft: wire.SshKeyDraft, *, actor: Actor) -> SshKey:
             code="missing_scope",
         )
     parsed = parse_public_key(draft.public_key)
+    member = actor.member if actor.key else None
     held = queries.ssh_keys(User.objects.select_for_update(no_key=True).get(pk=actor.user.pk))
-    if twin := held.filter(fingerprint=parsed.fingerprint).first():
-        raise Conflict(f"You already have this key, as '{twin.name}'.", code="duplicate_key")
+    for twin in queries.visible_keys(actor).select_for_update(of=["self"]).filter(fingerprint=parsed.fingerprint):
+        if twin.member in (None, member):
+            raise Conflict(f"You already have this key, as '{twin.name}'.", code="duplicate_key")
+        _remove(twin, actor)  # or it would go on working after the new one is removed
     if held.count() >= MAX_SSH_KEYS:
         raise Conflict(f"You can have {MAX_SSH_KEYS} SSH keys. Remove one first.", code="too_many_keys")
     key = SshKey.objects.create(
         user=actor.user,
+        member=member,
         name=draft.name or parsed.comment or parsed.text.split()[0],
         fingerprint=parsed.fingerprint,
         public_key=parsed.text,
@@ -48,17 +52,23 @@ def add_ssh_key(draft: wire.SshKeyDraft, *, actor: Actor) -> SshKey:
 
 @transaction.atomic
 def remove_ssh_key(ssh_key_id: str, *, actor: Actor) -> None:
-    key = find(queries.ssh_keys(actor.user).select_for_update(), pk=ssh_key_id)
+    key = find(queries.visible_keys(actor).select_for_update(of=["self"]), pk=ssh_key_id)
+    if actor.key and key.member is None:
+        raise Forbidden("This SSH key opens all your tenants, so no API key can remove it. Use your account page.")
+    _remove(key, actor)
+
+
+def _remove(key: SshKey, actor: Actor) -> None:
     _tell_tenants(actor, "ssh_key.remove", key)
     key.delete()
 
 
 def _tell_tenants(actor: Actor, action: str, key: SshKey) -> None:
-    """A key opens workloads in each of its user's tenants, so each one's audit log has it."""
+    """It goes in the audit log of each tenant that the key opens."""
+    detail = {"name": key.name, "fingerprint": key.fingerprint}
     with all_tenants():
-        for member in Member.objects.filter(user=actor.user).select_related("tenant"):
-            own_key = actor.key if actor.key and actor.key.tenant_id == member.tenant_id else None
-            audit.record(Actor(actor.user, member, own_key), action, key.pk, name=key.name, fingerprint=key.fingerprint)
+        for member in [key.member] if key.member else Member.objects.filter(user=actor.user).select_related("tenant"):
+            audit.record(actor, action, key.pk, tenant=member.tenant, **detail)
 
 
 @transaction.atomic

@@ -2,7 +2,7 @@ from collections import defaultdict
 from functools import cache
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from gpuaas.gateway.identity import Identity
 from gpuaas.protocol.access import Gateway
@@ -13,12 +13,21 @@ from gpuaas.protocol.workloads import FINAL, State
 from provisioning.access.models import SshKey
 from provisioning.fleet.models import Node
 from provisioning.workloads.models import Rank, Workload
-from tenants.access import ROLE_SCOPES
+from tenants.access import ROLE_SCOPES, Actor
 from tenants.models import Member, User
 
 
 def ssh_keys(user: User) -> QuerySet[SshKey]:
-    return SshKey.objects.filter(user=user)
+    return SshKey.objects.filter(user=user).select_related("member__tenant")
+
+
+def keys_for_tenant(actor: Actor) -> QuerySet[SshKey]:
+    """Those that open the tenant in which the actor acts."""
+    return ssh_keys(actor.user).filter(Q(member=None) | Q(member=actor.member))
+
+
+def visible_keys(actor: Actor) -> QuerySet[SshKey]:
+    return keys_for_tenant(actor) if actor.key else ssh_keys(actor.user)
 
 
 def gateway() -> Gateway | None:
@@ -39,11 +48,13 @@ def _host_key(encryption_key: str) -> str:
 
 
 def feed() -> Feed:
-    key_holders = defaultdict(list)
-    for fingerprint, user_id in SshKey.objects.order_by("pk").values_list("fingerprint", "user"):
-        key_holders[fingerprint].append(user_id)
+    everywhere: dict[str, list[str]] = defaultdict(list)
+    by_tenant: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    keys = SshKey.objects.order_by("pk").values_list("fingerprint", "user", "member__tenant")
+    for fingerprint, user_id, tenant_id in keys:
+        (by_tenant[fingerprint][tenant_id] if tenant_id else everywhere[fingerprint]).append(user_id)
     digests = Node.objects.filter(removed=False).order_by("pk").values_list("pk", "credential_digest")
-    return Feed(routes=_routes(), key_holders=key_holders, node_digests=dict(digests))
+    return Feed(routes=_routes(), key_holders=everywhere, tenant_key_holders=by_tenant, node_digests=dict(digests))
 
 
 def _routes() -> list[Route]:
@@ -63,6 +74,7 @@ def _routes() -> list[Route]:
     return [
         Route(
             workload_id=pk,
+            tenant_id=tenant,
             name=name,
             state=state,
             user_ids=[each for each in dict.fromkeys([owner, *admins[tenant]]) if (tenant, each) in writers],

@@ -1,8 +1,12 @@
 import subprocess
 
 import pytest
+from django.test import Client
 
+from provisioning.access import queries
 from provisioning.access.models import SshKey
+from tenants.access import all_tenants
+from tests.rigs.cloud import Api
 
 
 @pytest.fixture
@@ -12,6 +16,25 @@ def make_key(tmp_path):
         return (tmp_path / "key.pub").read_text()
 
     return make
+
+
+@pytest.fixture
+def browser(acme):
+    browser = Client()
+    browser.force_login(acme.user)
+    return browser
+
+
+@pytest.fixture
+def lab(browser):
+    """The same person as `acme`, in another tenant."""
+    browser.post("/api/v1/tenants", {"name": "Lab"}, "application/json")
+    key = browser.post("/api/v1/keys", {"name": "lab"}, "application/json", headers={"Gpuaas-Tenant": "lab"})
+    return Api(key.json()["key"])
+
+
+def key_events(api):
+    return [each["action"] for each in api.list("audit") if each["action"].startswith("ssh_key.")]
 
 
 @pytest.mark.parametrize("flags", [("-t", "ed25519"), ("-t", "ecdsa"), ("-t", "rsa", "-b", "2048")], ids=" ".join)
@@ -61,3 +84,34 @@ def test_an_api_key_that_cannot_enter_workloads_cannot_add_one_that_can(acme, ma
     narrow = acme.post("keys", name="narrow", scopes=["account:write"])["key"]
     body = {"public_key": make_key("-t", "ed25519")}
     assert acme.refusal("POST", "ssh-keys", body, Authorization=f"Bearer {narrow}")["code"] == "missing_scope"
+
+
+def test_a_key_added_with_an_api_key_belongs_to_that_tenant(cloud, acme, lab, make_key):
+    line, box = make_key("-t", "ed25519"), acme.launch()
+    for_acme = acme.post("ssh-keys", public_key=line)
+    assert (for_acme["tenant_slug"], lab.list("ssh-keys"), key_events(lab)) == ("acme", [], [])
+    assert lab.refusal("DELETE", f"ssh-keys/{for_acme['id']}")["status"] == 404
+    with all_tenants():
+        feed = queries.feed()
+    [route] = [each for each in feed.routes if each.workload_id == box]
+    assert feed.key_holders == {}
+    assert feed.tenant_key_holders == {for_acme["fingerprint"]: {route.tenant_id: [acme.user.pk]}}
+
+    for_lab = lab.post("ssh-keys", public_key=line)
+    assert (acme.list("ssh-keys"), lab.list("ssh-keys")) == ([for_acme], [for_lab])
+    cloud.add_member("acme", "admin")
+    acme.delete("membership")
+    assert [key.pk for key in SshKey.objects.all()] == [for_lab["id"]]
+
+
+def test_a_key_added_on_the_account_page_opens_every_tenant(acme, lab, browser, make_key):
+    body = {"public_key": make_key("-t", "ed25519")}
+    acme.post("ssh-keys", **body)
+    key = browser.post("/api/v1/ssh-keys", body, "application/json", headers={"Gpuaas-Tenant": "acme"}).json()
+    assert (key["tenant_slug"], acme.list("ssh-keys"), lab.list("ssh-keys")) == (None, [key], [key])
+    with all_tenants():
+        assert queries.feed().key_holders == {key["fingerprint"]: [acme.user.pk]}
+    assert lab.refusal("POST", "ssh-keys", body)["code"] == "duplicate_key"
+    assert "account page" in lab.refusal("DELETE", f"ssh-keys/{key['id']}")["detail"]
+    assert browser.delete(f"/api/v1/ssh-keys/{key['id']}").status_code == 204
+    assert (acme.list("ssh-keys"), key_events(lab)) == ([], ["ssh_key.remove", "ssh_key.add"])

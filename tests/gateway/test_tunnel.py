@@ -56,6 +56,7 @@ def me(server, address, tmp_path):
     routes = [
         Route(
             workload_id=f"wl_{node}",
+            tenant_id="acme",
             name=node,
             state="running",
             user_ids=["me"],
@@ -96,6 +97,22 @@ def test_an_agent_serves_only_its_own_node_and_only_the_pinned_gateway(server, a
     server.terms["gateway"] = address.model_copy(update={"host_key": Identity("another").public_host_key})
     server.send_desired()
     wait_for(lambda: b"Its node is not connected" in me.run("ssh", "wl_here@gateway", "true").stderr)
+
+
+def test_a_key_for_one_tenant_opens_no_other(server, me):
+    def list_key_for(*tenant_ids):
+        holders = {parse_public_key(me.public_key).fingerprint: {each: ["me"] for each in tenant_ids}}
+        feed = Feed.model_validate_json(server.files[FEED_PATH])
+        changed = feed.model_copy(update={"key_holders": {}, "tenant_key_holders": holders})
+        server.files[FEED_PATH] = changed.model_dump_json().encode()
+
+    list_key_for("acme", "lab")
+    with me.running("here@gateway", "echo in; cat") as ssh:
+        assert ssh.stdout.readline() == b"in\n"
+        list_key_for("lab")
+        assert ssh.wait(60) == 255
+    for user in ("wl_here", "here"):
+        assert "None of your keys" in me.refusal(user)
 
 
 def test_connections_that_do_not_log_in_are_limited(address):

@@ -20,9 +20,9 @@ TRUSTED_FOR_S = 300  # with no feed for this long nobody new gets in; open conne
 class Directory:
     def __init__(self, web_server: WebServer) -> None:
         self.routes: dict[str, Route] = {}
-        self.key_holders: dict[str, list[str]] = {}
         self.nodes_by_digest: dict[str, str] = {}
         self._by_name: dict[str, list[Route]] = {}
+        self._feed = Feed()
         self._web_server = web_server
         self._last_feed = b""
         self._read_at_s = -float("inf")
@@ -37,8 +37,19 @@ class Directory:
     def may_enter(self, user_id: str, workload_id: str) -> bool:
         return workload_id in self.routes and user_id in self.routes[workload_id].user_ids
 
-    def named(self, name: str, user_id: str) -> list[Route]:
-        return [route for route in self._by_name.get(name, []) if user_id in route.user_ids]
+    def holders(self, fingerprint: str) -> set[str]:
+        """All who list the key, for any tenant."""
+        by_tenant = self._feed.tenant_key_holders.get(fingerprint, {})
+        return set(self._feed.key_holders.get(fingerprint, [])).union(*by_tenant.values())
+
+    def entrants(self, fingerprint: str, route: Route) -> list[str]:
+        """Those as whom the key opens the workload, its owner first."""
+        by_tenant = self._feed.tenant_key_holders.get(fingerprint, {})
+        holders = {*self._feed.key_holders.get(fingerprint, []), *by_tenant.get(route.tenant_id, [])}
+        return [user_id for user_id in route.user_ids if user_id in holders]
+
+    def named(self, name: str, fingerprint: str) -> list[Route]:
+        return [route for route in self._by_name.get(name, []) if self.entrants(fingerprint, route)]
 
     async def refresh(self) -> None:
         """Waits for a feed that is newer than this call, so that a key added a moment ago works."""
@@ -73,7 +84,7 @@ class Directory:
             return
         feed, self._last_feed = Feed.model_validate_json(text), text
         self.routes = {route.workload_id: route for route in feed.routes}
-        self.key_holders = feed.key_holders
+        self._feed = feed
         self.nodes_by_digest = {digest: node_id for node_id, digest in feed.node_digests.items()}
         self._by_name = defaultdict(list)
         for route in feed.routes:

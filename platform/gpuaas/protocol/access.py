@@ -14,6 +14,7 @@ class SshKey(Resource):
     name: str
     fingerprint: str = Field(description="As `ssh-keygen -l` prints it.")
     public_key: str = Field(description="Its type and its data, with no comment.")
+    tenant_slug: str | None = Field(None, description="The one tenant that it opens. Null if it opens all of yours.")
     created_at: datetime
 
 

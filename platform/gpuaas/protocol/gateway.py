@@ -18,6 +18,7 @@ class Route(Message):
     """A workload that has not ended."""
 
     workload_id: str
+    tenant_id: str = ""
     name: str
     state: str
     user_ids: list[str]  # who may enter it: its owner first, if they still may
@@ -30,6 +31,7 @@ class Feed(Message):
 
     routes: list[Route] = []
     key_holders: dict[str, list[str]] = {}  # users' ids, by fingerprint
+    tenant_key_holders: dict[str, dict[str, list[str]]] = {}  # likewise, and then by the one tenant that the key opens
     node_digests: dict[str, str] = {}  # of their credentials, by node
 
 

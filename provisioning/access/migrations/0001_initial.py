@@ -73,6 +73,12 @@ class Migration(migrations.Migration):
                 ("public_key", models.CharField()),
                 ("created_at", models.DateTimeField(default=gpuaas.common.clock.now)),
                 (
+                    "member",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="tenants.member"
+                    ),
+                ),
+                (
                     "user",
                     models.ForeignKey(
                         db_index=False,
@@ -84,7 +90,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "SSH key",
-                "constraints": [models.UniqueConstraint(fields=("user", "fingerprint"), name="ssh_key_once_per_user")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("user", "member", "fingerprint"), name="ssh_key_once_per_tenant"),
+                    models.UniqueConstraint(
+                        fields=("user", "fingerprint"),
+                        condition=models.Q(("member", None)),
+                        name="ssh_key_once_per_user",
+                    ),
+                ],
             },
         ),
     ]

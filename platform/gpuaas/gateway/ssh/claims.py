@@ -37,23 +37,22 @@ class Claim:
         )
 
     def holds(self, directory: Directory) -> bool:
-        has_key = self.user_id in directory.key_holders.get(self.fingerprint, [])
-        return has_key and directory.may_enter(self.user_id, self.routes[0].workload_id)
+        route = directory.routes.get(self.routes[0].workload_id)
+        return route is not None and self.user_id in directory.entrants(self.fingerprint, route)
 
 
 def find_claim(directory: Directory, username: str, fingerprint: str) -> Claim | None:
     """None alike for a stranger's key and for a workload that does not exist."""
-    holders = directory.key_holders.get(fingerprint, [])
     readings = [(username, 0)]
     if with_rank := _WITH_RANK.fullmatch(username):
         readings.append((with_rank[1], int(with_rank[2])))
     for target, rank in readings:
         if route := directory.routes.get(target):
-            user_id = next((each for each in route.user_ids if each in holders), None)
-            return Claim(user_id, fingerprint, [route], rank) if user_id else None
+            user_ids = directory.entrants(fingerprint, route)
+            return Claim(user_ids[0], fingerprint, [route], rank) if user_ids else None
     # Anybody can list another's public key. If names worked then, they could lure its owner into a box of theirs.
-    if len(holders) == 1:
+    if len(holders := directory.holders(fingerprint)) == 1:
         for target, rank in readings:
-            if routes := directory.named(target, holders[0]):
-                return Claim(holders[0], fingerprint, routes, rank)
+            if routes := directory.named(target, fingerprint):
+                return Claim(holders.pop(), fingerprint, routes, rank)
     return None
