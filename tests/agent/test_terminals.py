@@ -1,9 +1,14 @@
+import asyncio
+import os
 import re
 import time
+from contextlib import closing
 
 import psutil
 
+from gpuaas.agent.access.children import TerminalChild
 from gpuaas.protocol.node import TerminalClose, TerminalResize
+from gpuaas.protocol.tunnel import Size
 from tests.agent.waits import wait_for
 
 
@@ -72,3 +77,10 @@ def test_a_flood_is_slowed_and_can_be_interrupted(server, agent):
     wait_for(lambda: sleepers(86003))
     server.go_away()
     wait_for(lambda: not sleepers(86003))
+
+
+async def test_a_terminal_ends_with_its_shell_on_a_python_without_pidfd_open(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+    script = "trap '' HUP; while echo on; do sleep 0.1; done & exit 3"  # the job holds the terminal until it is closed
+    with closing(TerminalChild(["/bin/sh", "-c", script], os.environ, tmp_path, Size(cols=80, rows=24))) as child:
+        assert await asyncio.wait_for(child.follow(asyncio.Queue().put), 30) == 3

@@ -14,7 +14,7 @@ from typing import IO
 from gpuaas.agent.access.door import PIECE_BYTES, Emit
 from gpuaas.agent.access.frames import Data
 from gpuaas.agent.descriptors import read_some, write_all
-from gpuaas.agent.process.shell import PtyShell, set_size
+from gpuaas.agent.process.shell import PtyShell, open_pidfd, set_size
 from gpuaas.agent.waiting import in_thread
 from gpuaas.protocol.tunnel import Size
 
@@ -69,7 +69,7 @@ class TerminalChild(PtyShell):
             raise
         finally:
             os.close(slave_fd)
-        super().__init__(master_fd, os.pidfd_open(self._process.pid))
+        super().__init__(master_fd, open_pidfd(self._process.pid))
 
     async def follow(self, emit: Emit) -> int:
         while data := await self.read(PIECE_BYTES):

@@ -1,5 +1,6 @@
 """A shell that the rank's shim runs on a pty held by the agent."""
 
+import ctypes
 import fcntl
 import os
 import select
@@ -15,10 +16,17 @@ from gpuaas.agent.waiting import first_of, readable
 
 PROMPT_TIMEOUT_S = 10
 _TIOCGSID = 0x5429
+_SYS_PIDFD_OPEN = 434  # on x86 and Arm alike
 
 
 def set_size(master_fd: int, cols: int, rows: int) -> None:
     fcntl.ioctl(master_fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+
+
+def open_pidfd(pid: int) -> int | None:
+    """Some builds of Python, such as conda's 3.10, lack `os.pidfd_open`. None if the kernel refuses."""
+    fd: int = ctypes.CDLL(None).syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0)))
+    return fd if fd >= 0 else None
 
 
 class PtyShell:
@@ -43,7 +51,7 @@ class PtyShell:
         finally:
             os.close(slave_fd)
         with suppress(OSError):
-            shell._pidfd = os.pidfd_open(struct.unpack("i", fcntl.ioctl(master_fd, _TIOCGSID, bytes(4)))[0])
+            shell._pidfd = open_pidfd(struct.unpack("i", fcntl.ioctl(master_fd, _TIOCGSID, bytes(4)))[0])
         return shell
 
     async def read(self, limit_bytes: int) -> bytes:
