@@ -11,7 +11,7 @@ from gpuaas.agent.access import loopback
 from gpuaas.agent.access.children import PipedChild, TerminalChild, file_server
 from gpuaas.agent.access.door import Command, shell_argv
 from gpuaas.agent.errors import AgentError
-from gpuaas.agent.process.runtime import _MARK, _mark
+from gpuaas.agent.process.runtime import MARK, mark_of
 from gpuaas.agent.process.table import holders_of
 from gpuaas.agent.rank import Rank
 from gpuaas.protocol.tunnel import Terminal
@@ -45,7 +45,7 @@ class ProcessDoor:
                     os.kill(pid, signal.SIGKILL)
 
     def _processes(self) -> list[int]:
-        return holders_of(_MARK, _mark(self._rank.folder))
+        return holders_of(MARK, mark_of(self._rank.folder))
 
     def _environment(self) -> dict[str, str]:
         """It holds secrets, so it is not on disk: the rank's first process has it."""

@@ -17,7 +17,7 @@ from gpuaas.agent.storage.base import path_variables
 from gpuaas.agent.trees import remove_tree
 from gpuaas.protocol.node import Assignment
 
-_MARK = "GPUAAS_RANK_MARK"  # finds a rank's processes if its shim was killed
+MARK = "GPUAAS_RANK_MARK"  # finds a rank's processes if its shim was killed
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -44,7 +44,7 @@ class ProcessRuntime:
             "PATH": f"{Path(sys.executable).parent}:{assignment.env.get('PATH', _SYSTEM_PATH)}",
             "CUDA_VISIBLE_DEVICES": devices,
             "NVIDIA_VISIBLE_DEVICES": devices,
-            _MARK: _mark(folder),
+            MARK: mark_of(folder),
         }
         command = assignment.command or IDLE_COMMAND
         return ShimPlan("gpuaas.agent.process.shim", {"command": command, "env": env, "workspace": str(workspace)})
@@ -59,14 +59,14 @@ class ProcessRuntime:
         """Only a parent can learn how a process ends."""
 
     def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
-        by_mark = cpu_s_by_value(_MARK)
-        return {rank_id: by_mark[_mark(folder)] for rank_id, folder in ranks.items() if _mark(folder) in by_mark}
+        by_mark = cpu_s_by_value(MARK)
+        return {rank_id: by_mark[mark_of(folder)] for rank_id, folder in ranks.items() if mark_of(folder) in by_mark}
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         status = folder.status()
         if status is None or status.ended:
             return
-        while survivors := holders_of(_MARK, _mark(folder)):
+        while survivors := holders_of(MARK, mark_of(folder)):
             for pid in survivors:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
@@ -85,5 +85,5 @@ class ProcessRuntime:
         return await PtyShell.open(folder, cols, rows)
 
 
-def _mark(folder: RankFolder) -> str:
+def mark_of(folder: RankFolder) -> str:
     return hashlib.sha256(bytes(folder.path)).hexdigest()[:24]
