@@ -41,6 +41,7 @@ def test_each_mark_is_told_once_a_period_on_the_page_and_by_email(shop, acme, se
     settings.MAIL_ENABLED = True
     member, _ = shop.add_member("acme", "member"), shop.add_member("acme", "viewer")
     acme.post("budgets", name="Mine", member=member.user.email, amount_micros=10 * UNIT, alert_percents=[50, 100])
+    member.patch("email-topics", topics=[])
     instance = shop.run(member)
     for _ in range(4):
         shop.pass_time(hours=3)

@@ -238,6 +238,7 @@ def test_part_payments_a_reversal_and_a_write_off(shop):
 def test_an_overdue_invoice_is_reminded_and_then_blocks_launches_but_stops_nothing(shop, settings):
     settings.MAIL_ENABLED = True
     acme = add_customer(shop, email="accounts@acme.example.com")
+    acme.patch("email-topics", topics=[])
     use(shop, acme, 10)
     close_march(shop, acme)
     shop.travel_to(MAY + timedelta(days=1))
