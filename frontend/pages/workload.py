@@ -10,7 +10,7 @@ from frontend.pages.listing import chosen
 from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
-from provisioning.access.queries import gateway, ssh_keys
+from provisioning.access.queries import gateway, keys_for_tenant
 from provisioning.catalog.queries import published_offers
 from provisioning.checkpoints.queries import saved
 from provisioning.scheduling.availability import describe_offers
@@ -48,7 +48,7 @@ def _ssh(row: Workload, rank: int, actor: Actor) -> dict[str, object] | None:
     return {
         "by_cli": ["gpuaas", "ssh", name, *(["--rank", str(rank)] if rank else [])],
         "plain": ["ssh", "-p", str(address.ssh_port), f"{user}@{address.ssh_host}"],
-        "has_key": ssh_keys(actor.user).exists(),
+        "has_key": keys_for_tenant(actor).exists(),
     }
 
 

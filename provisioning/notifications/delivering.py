@@ -1,7 +1,8 @@
-"""Sends the deliveries that are due, in rounds in which every webhook has its turn."""
+"""Sends the deliveries that are due, side by side, so that a slow webhook holds up only its own."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from django.db import transaction
@@ -17,21 +18,22 @@ from provisioning.notifications.queries import webhooks
 MOST_ATTEMPTS = 12  # with the wait doubling from 30 seconds, 17 hours
 KEPT = timedelta(days=7)
 _FIRST_WAIT = timedelta(seconds=30)  # longer than an attempt, since it is also the lease
-_ROUND = 64
-_ROUND_PER_WEBHOOK = 8
+_AT_ONCE = 128
+_AT_ONCE_PER_WEBHOOK = 4
+_LOOK_EVERY_S = 0.5  # for new deliveries, while others are on their way
 
 
-def deliver_round() -> bool:
-    """False if nothing was due."""
-    leased = _lease()
-    if not leased:
-        return False
-    for delivery, outcome in zip(leased, asyncio.run(_attempt_all(leased)), strict=True):
-        given_up = delivery.attempts >= MOST_ATTEMPTS or delivery.topic == PING
-        unsent = DeliveryState.FAILED if given_up else DeliveryState.PENDING
-        state = DeliveryState.DELIVERED if outcome.delivered else unsent
-        Delivery.objects.filter(pk=delivery.pk).update(state=state, outcome=outcome.text)
-    return True
+def deliver_due() -> None:
+    """Returns once nothing is due or on its way."""
+    flying: dict[Future[sending.Outcome], Delivery] = {}
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        while True:
+            for delivery in _lease(flying.values()):
+                flying[threads.submit(asyncio.run, sending.attempt(delivery))] = delivery
+            if not flying:
+                return
+            for landed in wait(flying, _LOOK_EVERY_S, FIRST_COMPLETED).done:
+                _record(flying.pop(landed), landed.result())
 
 
 def forget_old() -> None:
@@ -39,14 +41,14 @@ def forget_old() -> None:
 
 
 @transaction.atomic
-def _lease() -> list[Delivery]:
-    due = Delivery.objects.filter(state=DeliveryState.PENDING, due_at__lte=clock.now(), webhook__in=webhooks())
+def _lease(flying: Collection[Delivery]) -> list[Delivery]:
+    """Every webhook gets its first before any gets a second."""
+    idle = webhooks().exclude(pk__in={each.webhook_id for each in flying})
+    due = Delivery.objects.filter(state=DeliveryState.PENDING, due_at__lte=clock.now(), webhook__in=idle)
     turns = due.annotate(turn=Window(RowNumber(), partition_by=F("webhook"), order_by="pk"))
-    chosen = list(
-        turns.filter(turn__lte=_ROUND_PER_WEBHOOK).order_by("turn", "pk").values_list("pk", flat=True)[:_ROUND]
-    )
-    locked = due.filter(pk__in=chosen).select_for_update(of=("self",), skip_locked=True)
-    leased = list(locked.select_related("webhook").order_by("pk"))
+    in_turn = turns.filter(turn__lte=_AT_ONCE_PER_WEBHOOK).order_by("turn", "pk").values_list("pk", flat=True)
+    chosen = due.filter(pk__in=list(in_turn[: _AT_ONCE - len(flying)]))
+    leased = list(chosen.select_for_update(of=("self",), skip_locked=True).select_related("webhook").order_by("pk"))
     for delivery in leased:
         delivery.due_at = clock.now() + _FIRST_WAIT * 2**delivery.attempts
         delivery.attempts += 1
@@ -54,9 +56,8 @@ def _lease() -> list[Delivery]:
     return leased
 
 
-async def _attempt_all(deliveries: list[Delivery]) -> list[sending.Outcome]:
-    lookups = ThreadPoolExecutor(len(deliveries))
-    try:
-        return await asyncio.gather(*(sending.attempt(each, lookups) for each in deliveries))
-    finally:
-        lookups.shutdown(wait=False)  # a look-up cannot be cancelled, and a tenant's name server may never answer
+def _record(delivery: Delivery, outcome: sending.Outcome) -> None:
+    given_up = delivery.attempts >= MOST_ATTEMPTS or delivery.topic == PING
+    unsent = DeliveryState.FAILED if given_up else DeliveryState.PENDING
+    state = DeliveryState.DELIVERED if outcome.delivered else unsent
+    Delivery.objects.filter(pk=delivery.pk).update(state=state, outcome=outcome.text)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import hmac
 import ssl
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -24,11 +24,11 @@ class Outcome(NamedTuple):
     text: str
 
 
-async def attempt(delivery: Delivery, lookups: Executor) -> Outcome:
+async def attempt(delivery: Delivery) -> Outcome:
     """Nothing of the answer is read or shown but its status."""
     try:
         async with asyncio.timeout(TIMEOUT_S):
-            status = await _post(delivery, lookups)
+            status = await _post(delivery)
     except addresses.Refused as refusal:
         return Outcome(False, str(refusal))
     except (TimeoutError, httpx.TimeoutException):
@@ -40,15 +40,23 @@ async def attempt(delivery: Delivery, lookups: Executor) -> Outcome:
     return Outcome(200 <= status < 300, f"It answered {status}{hint}.")
 
 
-async def _post(delivery: Delivery, lookups: Executor) -> int:
+async def _post(delivery: Delivery) -> int:
     url = httpx.URL(delivery.webhook.url)
-    *others, last = await asyncio.get_running_loop().run_in_executor(lookups, addresses.resolve, url)
+    *others, last = await _resolve(url)
     for address in others:
         try:
             return await _post_to(address, url, delivery)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             continue
     return await _post_to(last, url, delivery)
+
+
+async def _resolve(url: httpx.URL) -> list[addresses.Address]:
+    """On a thread that nothing waits for: a look-up cannot be cancelled, and a name server may never answer."""
+    thread = ThreadPoolExecutor(1)
+    lookup = thread.submit(addresses.resolve, url)
+    thread.shutdown(wait=False)
+    return await asyncio.wrap_future(lookup)
 
 
 async def _post_to(address: addresses.Address, url: httpx.URL, delivery: Delivery) -> int:

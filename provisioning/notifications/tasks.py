@@ -1,5 +1,4 @@
 import threading
-import time
 
 from celery import shared_task
 
@@ -8,7 +7,6 @@ from tenants.access import all_tenants
 
 # Tenants choose how slow their endpoints are, so they get one of the courier's threads and no more.
 _delivering = threading.Lock()
-_TURN_S = 5
 
 
 @shared_task
@@ -16,10 +14,8 @@ def deliver() -> None:
     if not _delivering.acquire(blocking=False):
         return
     try:
-        until = time.monotonic() + _TURN_S
         with all_tenants():
-            while delivering.deliver_round() and time.monotonic() < until:
-                pass
+            delivering.deliver_due()
     finally:
         _delivering.release()
 

@@ -1,11 +1,14 @@
+import asyncio
 import json
 import socket
+import ssl
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_network
 
 import pytest
+import trustme
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from gpuaas.common.models import OutgoingMail
@@ -142,6 +145,38 @@ def test_a_token_in_the_url_is_not_logged(acme, receiver, caplog):
     caplog.set_level("INFO")
     assert pinged(acme, f"{receiver.url}/hunter2")["state"] == "delivered"
     assert "hunter2" not in caplog.text
+
+
+def test_a_webhook_that_hangs_holds_up_no_other(cloud, acme, names, monkeypatch):
+    names.update({"slow.example": ["93.184.215.14"], "quick.example": ["93.184.215.14"]})
+    for name in names:
+        acme.post("webhooks", url=f"https://{name}/", topics=["workload.ended"])
+    acme.delete(f"arrays/{acme.post('workloads', kind='job', command=['train'], array=20)['array_id']}")
+    quick, all_told = [], threading.Event()
+
+    async def answer(address, url, delivery):
+        if url.host == "slow.example":
+            return 204 if await asyncio.to_thread(all_told.wait, 5) else 504
+        quick.append(delivery.pk)
+        if len(quick) == 20:
+            all_told.set()
+        return 204
+
+    monkeypatch.setattr(sending, "_post_to", answer)
+    deliver()
+    sent = [each for hook in acme.list("webhooks") for each in acme.list(f"webhooks/{hook['id']}/deliveries")]
+    assert [each["state"] for each in sent] == ["delivered"] * 40
+
+
+def test_tls_is_checked_against_the_name_although_the_address_is_dialled(acme, receiver, names, monkeypatch):
+    authority, serving, trusting = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
+    authority.issue_cert("hooks.example").configure_cert(serving)
+    authority.configure_trust(trusting)
+    monkeypatch.setattr(sending, "_tls", lambda: trusting)
+    receiver.get_request = lambda: (serving.wrap_socket(receiver.socket.accept()[0], server_side=True), ("", 0))
+    names.update({"hooks.example": ["127.0.0.1"], "other.example": ["127.0.0.1"]})
+    outcomes = [pinged(acme, f"https://{name}:{receiver.server_port}/")["outcome"] for name in names]
+    assert outcomes == ["It answered 204.", "Its TLS certificate is not valid."]
 
 
 PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 168.63.129.16 192.0.0.192

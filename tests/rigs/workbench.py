@@ -23,7 +23,7 @@ from tests.rigs.stack import Stack
 
 WITH_TOOLS = {"image": "localhost/workbench:test", "mounts": {"jupyter": "/opt/jupyter"}}  # for a spec
 UNPRIVILEGED_IMAGE = "localhost/unprivileged:test"
-_JUPYTER = Path(__file__).parents[2].resolve() / ".venv/jupyter"
+_JUPYTER = (Path(__file__).parents[2] / ".venv/jupyter").resolve()
 _PYTHON_LIBRARIES = ("dl.so.2", "gcc_s.so.1", "m.so.6", "pthread.so.0", "rt.so.1", "stdc++.so.6", "util.so.1")
 
 

@@ -1,6 +1,7 @@
 """What the operator does to mounts."""
 
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.db import transaction
@@ -26,6 +27,7 @@ def create_mount(draft: MountDraft, *, actor: Actor) -> Mount:
         raise Invalid({"pools": "Say which pools reach it, or which one node has it."})
     mount = editing.create(queries.mounts(), _fields(draft), action="mount.create", actor=actor)
     _grant(mount, draft.grants, actor)
+    _check_nesting(mount)
     return mount
 
 
@@ -37,6 +39,7 @@ def change_mount(mount_id: str, change: MountChange, *, actor: Actor) -> Mount:
     mount = editing.change(queries.mounts(), mount_id, _fields(change), action="mount.change", actor=actor)
     if change.grants is not None:
         _grant(mount, change.grants, actor)
+    _check_nesting(mount)
     return mount
 
 
@@ -61,6 +64,19 @@ def _fields(wanted: MountDraft | MountChange) -> dict[str, Any]:
     if wanted.pools or wanted.node:
         fields |= {"pools": publishing.known_pools(wanted.pools or ()), "node_id": wanted.node}
     return fields
+
+
+def _check_nesting(mount: Mount) -> None:
+    """A tenant who can write around a source can swap it for a link, which NFS and Lustre would follow."""
+    if mount.source["kind"] == "folder":
+        return
+    writable = set(MountGrant.objects.filter(read_only=False).values_list("mount", flat=True))
+    for other in queries.mounts().filter(source__kind=mount.source["kind"]):
+        for inner, outer in ((mount, other), (other, mount)):
+            around = PurePosixPath(inner.source["location"]).parents
+            if outer.pk in writable and PurePosixPath(outer.source["location"]) in around:
+                where = f"The mount '{inner.pk}' would lie inside '{outer.pk}', which a tenant can write to."
+                raise Invalid({"source.location": f"{where} Publish folders that are side by side."})
 
 
 def _hold_cycles() -> None:
