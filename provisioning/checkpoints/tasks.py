@@ -2,8 +2,8 @@ from contextlib import suppress
 
 from celery import shared_task
 
+from gpuaas.common.store_refusals import StoreFailed
 from provisioning.checkpoints import operations
-from provisioning.checkpoints.storage import StoreFailed
 from tenants.access import all_tenants
 
 

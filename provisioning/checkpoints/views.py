@@ -12,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from gpuaas.common.errors import Refusal, Unauthenticated, find
 from gpuaas.common.parsing import parse_body
 from gpuaas.common.problems import from_refusal
+from gpuaas.common.store_refusals import hand_back_connection
 from gpuaas.protocol.checkpoints import PART_BYTES, RANK_PATH, SHA256_HEADER, Begun, Commit
 from provisioning.checkpoints import operations, queries, storage
 from provisioning.fleet.queries import node_for_credential
@@ -60,7 +61,7 @@ class PartView(RankView):
         return HttpResponse(data, content_type="application/octet-stream", headers={"Cache-Control": "no-store"})
 
     def put(self, request: HttpRequest, rank: Rank, checkpoint_id: str, index: str) -> HttpResponse:
-        storage.hand_back_connection()
+        hand_back_connection()
         with _parts_in_memory:
             data, claimed = request.read(PART_BYTES + 1), request.headers.get(SHA256_HEADER, "")
             operations.add_part(rank, checkpoint_id, int(index), data, claimed_sha256=claimed)

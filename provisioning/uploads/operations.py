@@ -6,7 +6,7 @@ from django.db.models import Count, Sum
 
 from gpuaas.common import clock
 from gpuaas.common.errors import Conflict
-from provisioning.checkpoints.storage import hand_back_connection
+from gpuaas.common.store_refusals import hand_back_connection
 from provisioning.uploads import archives, queries, storage
 from provisioning.uploads.models import Upload
 from tenants.models import Tenant

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 from celery import shared_task
 
-from provisioning.checkpoints.storage import StoreFailed
+from gpuaas.common.store_refusals import StoreFailed
 from provisioning.uploads import operations
 from tenants.access import all_tenants
 

@@ -17,9 +17,11 @@ from rest_framework.views import APIView
 
 from gpuaas.common import idempotency
 from gpuaas.common.errors import Refusal, Unauthenticated
+from gpuaas.common.parsing import parse_query
 from gpuaas.common.problems import from_refusal
 from gpuaas.common.streaming import streamed
 from gpuaas.protocol import uploads as wire
+from gpuaas.protocol.fields import Input
 from gpuaas.protocol.node import RANK_UPLOAD_PATH
 from gpuaas.protocol.tenants import Scope
 from provisioning.fleet.queries import node_for_credential
@@ -63,6 +65,7 @@ class UploadsView(APIView):
     def post(self, request: Request) -> HttpResponse:
         actor = actor_for_request(request._request)
         with actor.reach(ROUTE.needs):
+            parse_query(Input, request.GET.dict())
             upload, replayed = create_upload(actor, request._request)
         headers = {"Cache-Control": "no-store", **({"Idempotent-Replayed": "true"} if replayed else {})}
         return HttpResponse(upload.model_dump_json(), "application/json", status=ROUTE.status, headers=headers)

@@ -51,7 +51,8 @@ def test_a_bad_value_in_a_body_is_refused_by_name(cloud, acme):
 
 def test_unknown_fields_and_parameters_are_refused_by_name(cloud, acme):
     for line, route, path, api in callers(cloud, acme):
-        assert "surprise" in fields_named(api.refusal(route.method, path, {"surprise": 1})), line
+        at_fault = "body" if line == "POST uploads" else "surprise"  # which takes an archive
+        assert at_fault in fields_named(api.refusal(route.method, path, {"surprise": 1})), line
         assert "surprise" in fields_named(api.refusal(route.method, f"{path}?surprise=1")), line
     assert "Did you mean 'gpus'?" in acme.refusal("POST", "workloads", {"offer": "h100", "gpu": 1})["detail"]
 

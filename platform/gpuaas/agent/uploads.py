@@ -73,8 +73,7 @@ def _as_upload(owner: tuple[int, int], room_bytes: int, members: Members) -> Mem
         if member.name.startswith("/") or max(len(member.name), len(member.linkname)) > _LONGEST_PATH:
             raise Damaged("It has a name that is absolute, or too long.")
         member.name = "/".join(path)
-        parents = ["/".join(path[:depth]) for depth in range(1, len(path))]
-        entries = [_folder(name, member.mtime) for name in parents if name not in folders]
+        entries = [_folder(name, member.mtime) for name in _missing_parents(member.name, folders)]
         entries += [] if member.isdir() and member.name in folders else [member]
         count, room_bytes = count + max(1, len(entries)), room_bytes - max(0, member.size)
         if count > _MOST_ENTRIES or room_bytes < 0:
@@ -84,6 +83,14 @@ def _as_upload(owner: tuple[int, int], room_bytes: int, members: Members) -> Mem
             if entry.isdir():
                 folders.add(entry.name)
             yield entry
+
+
+def _missing_parents(name: str, folders: set[str]) -> list[str]:
+    """Outermost first. It stops at one that is known, so that deep names cost no more than shallow ones."""
+    missing = []
+    while (name := name.rpartition("/")[0]) not in folders:
+        missing.append(name)
+    return missing[::-1]
 
 
 def _folder(name: str, modified_s: float) -> tarfile.TarInfo:

@@ -88,11 +88,12 @@ def test_junk_in_the_address_never_breaks_a_page(cloud, acme, browser_of, junk):
                 ["search", "offer", "template"],
                 ["state", "kind", "active", "limit"],
                 ["period", "group_by", "step", "unpaid", "month"],
-                ["cost_centre", "array"],
+                ["cost_centre"],
                 ["member", "gpu_type", "api_key", "workload"],
             ):
                 assert browser.get(path, dict.fromkeys(names, junk)).status_code in (200, 422), path
         assert browser.get(f"/t/acme/workloads/{junk}").status_code == 404
+        assert browser.get("/t/acme/workloads", {"array": junk}).status_code in (404, 422)
 
 
 def test_pages_allow_no_inline_script_and_have_none(cloud, acme, browser_of):
