@@ -46,6 +46,7 @@ def test_a_tenant_reaches_only_its_own_and_what_is_public_or_allowed(server, con
     rig.sh("nft flush chain inet netavark NETAVARK-ISOLATION-1")
     assert set(re.findall(r"(\S+)=open", run(script))) == {own, PUBLIC, ALLOWED}
     assert f"Address: {PUBLIC}" in run("nslookup -type=a files.test.")
+    rig.sh(f"ip route delete {RESOLVER}/32")  # it answers once, and later tests' look-ups would wait for it
 
     # With the table gone the same listeners answer, so it was the rules that closed them.
     rig.sh("nft delete table inet gpuaas")

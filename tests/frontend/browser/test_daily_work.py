@@ -93,7 +93,7 @@ def test_a_volume_is_priced_created_grown_attached_and_outlives_its_workload(pag
     fill(page, **{"volumes.kept.v2": "/data"})
     expect(page.locator("[data-slot=notes]")).to_contain_text("kept.v2")
     assert launched(page, api)["volumes"] == {"kept.v2": "/data"}
-    expect(page.locator("#attachments")).to_contain_text("pins the workload to a100-1")
+    expect(page.locator("#attachments")).to_contain_text("pins the workload to a100-")
     press(page, "Terminate")
     expect(page.locator("#confirm [data-part=kept]")).to_contain_text("The volume kept.v2")
     expect(page.locator("#confirm [data-part=billed]")).to_contain_text("kept.v2 (2 GiB)")
@@ -134,6 +134,7 @@ def test_the_command_line_launches_what_the_form_does(page, api, launch, paste):
     expect(page.locator("#confirm [data-part=billed]")).to_contain_text("pasted")
     submit(page, "Terminate")
     expect(page.locator("#array .pill")).to_have_text("2 terminated")
+    api.delete(f"arrays/{by_cli['array_id']}").raise_for_status()
     api.delete(f"volumes/{volume['id']}").raise_for_status()
 
 

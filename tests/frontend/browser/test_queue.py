@@ -15,7 +15,7 @@ def slot(page, name):
 
 
 def request_of(page):
-    return json.loads(shlex.split(slot(page, "curl").inner_text())[-1])
+    return json.loads(shlex.split(slot(page, "curl").text_content())[-1])
 
 
 def test_a_queued_workload_says_why_and_when_and_then_runs_with_no_reload(page, api, launch, set_quota):

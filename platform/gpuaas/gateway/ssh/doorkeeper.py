@@ -131,10 +131,12 @@ class Doorkeeper(asyncssh.SSHServer):
         try:
             await first_of(stay.attend(), self._directory.outlasted(lambda: claim.holds(self._directory)))
         except Unreachable as error:
-            self._send_away(str(error))
+            reason = str(error)
         else:
             has_ended = claim.routes[0].workload_id not in self._directory.routes
-            self._send_away("The workload has ended." if has_ended else "Your access to this workload has ended.")
+            reason = "The workload has ended." if has_ended else "Your access to this workload has ended."
+        # `disconnect` would close the channels first, upon which OpenSSH may leave before it has read why.
+        raise asyncssh.DisconnectError(asyncssh.DISC_BY_APPLICATION, f"gpuaas: {reason}")
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         self._until_end.callback(self._connection.create_task(work).cancel)
