@@ -9,10 +9,11 @@ from gpuaas.protocol.access import Gateway
 from gpuaas.protocol.gateway import Feed, Place, Route
 from gpuaas.protocol.node import GatewayAddress
 from gpuaas.protocol.tenants import Role, Scope
-from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.protocol.workloads import State
 from provisioning.access.models import SshKey
 from provisioning.fleet.models import Node
-from provisioning.workloads.models import Rank, Workload
+from provisioning.workloads.models import Rank
+from provisioning.workloads.queries import unended_workloads
 from tenants.access import ROLE_SCOPES, Actor
 from tenants.models import Member, User
 
@@ -70,7 +71,6 @@ def _routes() -> list[Route]:
     places: dict[str, dict[int, Place]] = defaultdict(dict)
     for workload_id, index, rank_id, node_id in ranks:
         places[workload_id][index] = Place(rank_id=rank_id, node_id=node_id)
-    workloads = Workload.objects.exclude(state__in=sorted(FINAL)).order_by("pk")
     return [
         Route(
             workload_id=pk,
@@ -81,7 +81,7 @@ def _routes() -> list[Route]:
             ports=ports,
             places=places[pk] if state == State.RUNNING else {},
         )
-        for pk, name, state, tenant, owner, ports in workloads.values_list(
+        for pk, name, state, tenant, owner, ports in unended_workloads().values_list(
             "pk", "name", "state", "tenant", "owner", "ports"
         )
     ]

@@ -1,18 +1,11 @@
-from collections.abc import Iterable
-
 from django.db.models import QuerySet
 
-from gpuaas.protocol import notifications as wire
 from gpuaas.protocol.notifications import Topic
 from provisioning.notifications.models import Delivery, EmailChoice, Webhook
 
 
 def webhooks() -> QuerySet[Webhook]:
     return Webhook.objects.defer("signing_secret")
-
-
-def describe_webhooks(rows: Iterable[Webhook]) -> list[wire.Webhook]:
-    return [wire.Webhook.model_validate(each) for each in rows]
 
 
 def deliveries(webhook: Webhook) -> QuerySet[Delivery]:

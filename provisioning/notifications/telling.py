@@ -8,12 +8,11 @@ from django.db.models import Exists, OuterRef
 
 from gpuaas.common import mail
 from gpuaas.protocol.notifications import Topic
-from gpuaas.protocol.workloads import FINAL
 from provisioning.notifications import queries
 from provisioning.notifications.models import WatchedArray, Webhook
 from provisioning.notifications.operations import queue_deliveries
 from provisioning.workloads.models import Workload
-from provisioning.workloads.queries import describe_array, describe_workloads
+from provisioning.workloads.queries import describe_array, describe_workloads, unended_workloads
 from tenants.models import Member
 
 _HEADLINES = {
@@ -41,7 +40,7 @@ def watch_array(first: Workload) -> None:
 
 @transaction.atomic
 def tell_of_ended_arrays() -> None:
-    unended = Workload.objects.filter(array_id=OuterRef("array_id")).exclude(state__in=sorted(FINAL))
+    unended = unended_workloads().filter(array_id=OuterRef("array_id"))
     for watched in WatchedArray.objects.filter(~Exists(unended)).select_for_update(skip_locked=True):
         first, array = Workload.objects.get(array_id=watched.pk, array_index=0), describe_array(watched.pk)
         tally = ", ".join(f"{count} {state}" for state, count in array.states.items())

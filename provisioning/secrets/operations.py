@@ -3,10 +3,9 @@ from django.db import transaction
 from gpuaas.common import clock
 from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.secrets import RegistryDraft, SecretDraft
-from gpuaas.protocol.workloads import FINAL
 from provisioning.secrets import queries
 from provisioning.secrets.models import Registry, Secret
-from provisioning.workloads.models import Workload
+from provisioning.workloads.queries import unended_workloads
 from tenants import audit, authoring
 from tenants.access import Actor
 
@@ -27,8 +26,8 @@ def save_secret(draft: SecretDraft, *, actor: Actor) -> Secret:
 def delete_secret(secret_id: str, *, actor: Actor) -> None:
     secret = find(queries.secrets().select_for_update(of=("self",)), pk=secret_id)
     authoring.require_author(secret, actor)
-    users = Workload.objects.exclude(state__in=sorted(FINAL)).filter(secrets__contains=[secret.name])
-    if names := ", ".join(users.order_by("pk").values_list("name", flat=True)[:5]):
+    users = unended_workloads().filter(secrets__contains=[secret.name])
+    if names := ", ".join(users.values_list("name", flat=True)[:5]):
         message = f"{secret.name} is needed by {names}. Terminate what needs it first, or replace its value."
         raise Conflict(message, code="in_use")
     audit.record(actor, "secret.delete", secret.name)

@@ -9,10 +9,10 @@ from billing.queries import prices
 from billing.queries.usage import costs
 from gpuaas.common import clock
 from gpuaas.protocol import storage as wire
-from gpuaas.protocol.workloads import FINAL
 from provisioning.fleet.models import Node
 from provisioning.storage.models import MIB_PER_GIB, Mount, MountGrant, Volume, VolumeState, VolumeType
 from provisioning.workloads.models import Workload
+from provisioning.workloads.queries import unended_workloads
 from tenants.access import all_tenants, tenant_in_scope
 from tenants.models import Tenant
 
@@ -97,10 +97,6 @@ def free_mib(node_ids: Collection[str]) -> dict[str, int]:
     return {
         each: mib - booked[each] for each, mib in Node.objects.filter(pk__in=node_ids).values_list("pk", "volume_mib")
     }
-
-
-def unended_workloads() -> QuerySet[Workload]:
-    return Workload.objects.exclude(state__in=sorted(FINAL)).defer("env").order_by("pk")
 
 
 def describe_volumes(rows: Iterable[Volume]) -> list[wire.Volume]:

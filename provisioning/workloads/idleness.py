@@ -8,7 +8,7 @@ from gpuaas.protocol.node import Activity, GpuSample
 from provisioning.workloads.models import Run
 
 BUSY_GPU_PERCENT = 1
-BUSY_CPU_MILLI = 100  # a notebook server that nobody uses takes about a hundredth of this
+BUSY_CPU_MILLI = 100  # lower lets background daemons keep a box up; higher stops one that does light work
 _STEP = timedelta(seconds=10)  # between writes for one run; a stop can be this much late
 _BLIND_SPOT = timedelta(seconds=45)  # anything may have happened in a longer gap between heartbeats
 

@@ -27,6 +27,10 @@ def workloads(wanted: wire.WorkloadFilter | None = None) -> QuerySet[Workload]:
     return rows.filter(**wanted.model_dump(include={"state", "kind"}, exclude_none=True))
 
 
+def unended_workloads() -> QuerySet[Workload]:
+    return Workload.objects.exclude(state__in=sorted(FINAL)).defer("env").order_by("pk")
+
+
 def get_workload(workload_id: str) -> Workload:
     return find(workloads(), pk=workload_id)
 

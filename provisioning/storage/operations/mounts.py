@@ -16,7 +16,7 @@ from provisioning.storage.link import announce
 from provisioning.storage.models import Mount, MountGrant
 from provisioning.storage.operations import publishing
 from provisioning.workloads.operations.lifecycle import cancel_all
-from provisioning.workloads.queries import lock_all
+from provisioning.workloads.queries import lock_all, unended_workloads
 from tenants import audit, editing
 from tenants.access import Actor
 
@@ -108,7 +108,7 @@ def _grant(mount: Mount, drafts: list[MountGrantDraft], actor: Actor) -> None:
 
 
 def _stop_users(mount: Mount, reasons: Mapping[str, str]) -> None:
-    users = queries.unended_workloads().filter(tenant__in=reasons, mounts__has_key=mount.pk)
+    users = unended_workloads().filter(tenant__in=reasons, mounts__has_key=mount.pk)
     locked = lock_all(users)
     lock_customers({each.tenant_id for each in locked})
     for tenant_id, reason in reasons.items():

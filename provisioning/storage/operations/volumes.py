@@ -16,6 +16,7 @@ from provisioning.storage.link import announce
 from provisioning.storage.models import MIB_PER_GIB, Volume, VolumeState
 from provisioning.storage.operations import erasing, losses, metering
 from provisioning.workloads.models import Workload
+from provisioning.workloads.queries import unended_workloads
 from tenants import audit
 from tenants.access import Actor
 
@@ -80,7 +81,7 @@ def resize_volume(volume_id: str, change: VolumeChange, *, actor: Actor) -> Volu
 @transaction.atomic
 def delete_volume(volume_id: str, *, actor: Actor) -> None:
     volume = _controlled(_lock(volume_id), actor)
-    _delete(volume, queries.unended_workloads(), "Terminate", actor)
+    _delete(volume, unended_workloads(), "Terminate", actor)
 
 
 @transaction.atomic
@@ -89,7 +90,7 @@ def delete_as_operator(volume_id: str, *, actor: Actor) -> None:
     volume = _lock(volume_id)
     if volume.state == VolumeState.READY:
         losses.tell_owner(volume, "was deleted", f"The operator deleted the volume '{volume.name}', with its files.")
-    _delete(volume, queries.unended_workloads().exclude(state=State.STOPPED), "Stop", actor)
+    _delete(volume, unended_workloads().exclude(state=State.STOPPED), "Stop", actor)
 
 
 def _delete(volume: Volume, in_the_way: QuerySet[Workload], remedy: str, actor: Actor) -> None:

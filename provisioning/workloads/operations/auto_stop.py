@@ -54,6 +54,8 @@ def change_limits(workload_id: str, change: WorkloadChange, *, actor: Actor) -> 
     if run and run.started_at and not run.stop_by:
         run.active_at, run.out_of_time_at = clock.now(), runs.out_of_time_at(workload, started_at=run.started_at)
         run.save(update_fields=["active_at", "out_of_time_at"])
+        workload.forecast = None
+        workload.save(update_fields=["forecast"])
         runs.expect_end(run)
         _advance(run)
     audit.record(actor, "workload.change", workload.pk, name=workload.name, **limits)

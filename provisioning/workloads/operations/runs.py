@@ -108,12 +108,11 @@ def out_of_time(workload: Workload) -> str:
 
 def expect_end(run: Run) -> None:
     """The cycle predicts a job's end. An instance runs until its time is up."""
-    run.workload.forecast = None
     if run.workload.kind == "job":
         link.wake_cycle(run.workload.pool_id)
     elif run.out_of_time_at:
         run.workload.forecast = {"range_s": [run.out_of_time_at.timestamp()] * 2}
-    run.workload.save(update_fields=["forecast"])
+        run.workload.save(update_fields=["forecast"])
 
 
 def cap_billing(run: Run) -> None:
