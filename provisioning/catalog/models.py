@@ -3,7 +3,7 @@ from enum import StrEnum
 from django.db import models
 
 from gpuaas.common.encrypted import EncryptedJSONField
-from gpuaas.scheduler.model import WHOLE, Shape
+from gpuaas.scheduler.model import WHOLE, Part, Shape
 from tenants.models import TenantOwned, User
 
 
@@ -12,6 +12,9 @@ class GpuType(models.Model):
     name = models.CharField()
     model = models.CharField(unique=True)
     memory_mib = models.PositiveIntegerField()
+    precisions = models.JSONField(default=list)
+    tflops = models.JSONField(default=dict)  # by precision
+    bandwidth_gb_per_s = models.FloatField(null=True)
 
     class Meta:
         verbose_name = "GPU type"
@@ -30,7 +33,12 @@ class Offer(models.Model):
     name = models.CharField()
     gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+")
     isolation = models.CharField(default="whole")
-    gpu_milli = models.PositiveIntegerField(default=WHOLE)
+    gpu_milli = models.PositiveIntegerField(default=WHOLE)  # of its card, by memory
+    # These four are a slice's or a fraction's, and never change.
+    sharing = models.CharField(default="")  # "mig", "mps" or "time_slicing"
+    mig_profile = models.CharField(default="")
+    gpu_memory_mib = models.PositiveIntegerField(null=True)
+    compute_milli = models.PositiveIntegerField(default=WHOLE)  # of its card, when all of that is in use
     cpu_milli = models.PositiveIntegerField()
     memory_mib = models.PositiveIntegerField()
     disk_mib = models.PositiveIntegerField()
@@ -40,7 +48,11 @@ class Offer(models.Model):
 
     def shape(self, units: int, nodes: int = 1) -> Shape:
         sizes = (units * each for each in (self.cpu_milli, self.memory_mib, self.disk_mib))
-        return Shape(self.gpu_type_id, units, nodes, *sizes)
+        return Shape(self.gpu_type_id, units, nodes, *sizes)._replace(part=self.part)
+
+    @property
+    def part(self) -> Part:
+        return Part(self.gpu_milli, self.gpu_memory_mib or 0, self.sharing, self.mig_profile)
 
 
 class Template(models.Model):

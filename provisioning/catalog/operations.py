@@ -25,7 +25,9 @@ def create_gpu_type(draft: wire.GpuTypeDraft, *, actor: Actor) -> GpuType:
     if other := GpuType.objects.filter(model=draft.model).exclude(pk=draft.id).first():
         taken = f"The GPU type '{other.pk}' has this model already."
         raise Conflict(taken, code="already_exists", fields={"model": taken})
-    return editing.create(queries.gpu_types(), draft.model_dump(), action="gpu_type.create", actor=actor)
+    return editing.create(
+        queries.gpu_types(), draft.model_dump(exclude_none=True), action="gpu_type.create", actor=actor
+    )
 
 
 def change_gpu_type(type_id: str, change: wire.GpuTypeChange, *, actor: Actor) -> GpuType:
@@ -35,7 +37,7 @@ def change_gpu_type(type_id: str, change: wire.GpuTypeChange, *, actor: Actor) -
 
 @transaction.atomic
 def create_offer(draft: wire.OfferDraft, *, actor: Actor) -> Offer:
-    fields = draft.model_dump(exclude={"gpu_type", "published", "price_micros_per_hour"})
+    fields = draft.model_dump(exclude_none=True, exclude={"gpu_type", "published", "price_micros_per_hour"})
     fields["gpu_type_id"] = named(queries.gpu_types(), "gpu_type", draft.gpu_type).pk
     fields["state"] = OfferState.PUBLISHED if draft.published else OfferState.WITHDRAWN
     editing.create(queries.offers(), fields, action="offer.create", actor=actor)

@@ -6,7 +6,7 @@ from gpuaas.scheduler.policy import Policy
 from provisioning.catalog.models import GpuType
 from tenants.models import Tenant
 
-POLICY_FIELDS = ("order", "min_run_s", "half_life_s")
+POLICY_FIELDS = ("order", "placement", "min_run_s", "half_life_s")
 
 
 class Pool(models.Model):
@@ -20,9 +20,11 @@ class Pool(models.Model):
     max_idle_s = models.PositiveIntegerField(null=True)
     preemptible_by_default = models.BooleanField(default=False)
     preemptible_discount_percent = models.PositiveSmallIntegerField(default=30)
+    trusted = models.BooleanField(default=False)
 
     # Null follows the scheduler's default, which a new version may change.
     order = models.CharField(null=True)  # noqa: DJ001
+    placement = models.CharField(null=True)  # noqa: DJ001
     min_run_s = models.FloatField(null=True)
     half_life_s = models.FloatField(null=True)
 
@@ -47,6 +49,12 @@ class Node(models.Model):
     disk_mib = models.PositiveIntegerField()
     volume_mib = models.PositiveIntegerField(default=0)
     address = models.GenericIPAddressField(protocol="IPv4", null=True)
+    sharing = models.JSONField(default=list)
+    rdma_devices = models.JSONField(default=list)
+    reported_fabric = models.CharField(default="")
+    fabric = models.CharField(default="")  # the operator's, which overrules that
+    uplink = models.CharField(default="")
+    images = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
     last_seen_at = models.DateTimeField(default=clock.now)
     lost = models.BooleanField(default=False)
@@ -70,6 +78,15 @@ class Device(models.Model):
     gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+")
     memory_mib = models.PositiveIntegerField()
     present = models.BooleanField(default=True)
+    island = models.PositiveIntegerField(null=True)
+    can_mig = models.BooleanField(default=False)
+    mig_allowed = models.BooleanField(null=True)  # null: the operator has not said, so the agent leaves its mode alone
+    mig_on = models.BooleanField(default=False)
+    mig_profiles = models.JSONField(default=dict)  # by name: the other fields of the protocol's `MigProfile`
+    cordoned = models.BooleanField(default=False)
+    cordon_reason = models.CharField(default="")
+    last_error = models.CharField(default="")
+    last_error_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["index"]
@@ -78,6 +95,10 @@ class Device(models.Model):
             # Or a machine that joined twice would have each GPU booked twice.
             models.UniqueConstraint(fields=["uuid"], condition=models.Q(present=True), name="device_in_one_node"),
         ]
+
+    @property
+    def in_service(self) -> bool:
+        return self.present and not self.cordoned and self.mig_on == bool(self.mig_allowed)
 
 
 class JoinToken(models.Model):

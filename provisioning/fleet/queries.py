@@ -1,13 +1,14 @@
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from gpuaas.common.errors import find
 from gpuaas.common.tokens import digest
 from gpuaas.protocol import fleet as wire
 from provisioning.fleet import readings
 from provisioning.fleet.models import POLICY_FIELDS, Node, Pool
+from provisioning.scheduling.models import Agenda
 from provisioning.workloads.models import Booking
 from tenants.models import Tenant
 
@@ -44,25 +45,37 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
     found = list(wanted.select_related("dedicated_to").prefetch_related("devices"))
     latest = readings.latest([node.pk for node in found]) if found else {}
     bookings = defaultdict(list)
-    for device_id, *booking in Booking.objects.filter(device__node__in=found).values_list(
-        "device", "rank__run__tenant__slug", "rank__run__workload", "rank__run__workload__name", "gpu_milli"
-    ):
-        bookings[device_id].append(dict(zip(wire.Booking.model_fields, booking, strict=True)))
+    whose = {"slug": F("tenant__slug"), "workload_id": F("rank__run__workload")}
+    booked = Booking.objects.filter(device__node__in=found).order_by("mig_start", "pk")
+    for each in booked.annotate(**whose, workload_name=F("rank__run__workload__name")).values():
+        blanks = {name: each[name] or None for name in ("sharing", "mig_profile")}
+        bookings[each["device_id"]].append({**each, **blanks, "tenant": each["slug"]})
+    agendas = Agenda.objects.filter(pool__in={node.pool_id for node in found})
+    stranded_milli = ChainMap(*agendas.values_list("stranded_milli", flat=True))
 
     def describe(node: Node) -> wire.Node:
         devices = [
             {
                 **vars(device),
                 "gpu_type": device.gpu_type_id,
+                "mig_allowed": bool(device.mig_allowed),
+                "mig_profiles": list(device.mig_profiles),
                 "bookings": bookings[device.pk],
                 "utilization_percent": (sample := latest.get(device.uuid)) and sample.utilization_percent,
                 "memory_used_mib": sample and sample.memory_used_mib,
             }
             for device in node.devices.all()
         ]
-        owner = node.dedicated_to.slug if node.dedicated_to else None
         return wire.Node.model_validate(
-            {**vars(node), "pool": node.pool_id, "state": node.state, "dedicated_to": owner, "devices": devices}
+            {
+                **vars(node),
+                "pool": node.pool_id,
+                "state": node.state,
+                "dedicated_to": node.dedicated_to.slug if node.dedicated_to else None,
+                "fabric": node.fabric or node.reported_fabric,
+                "stranded_gpus": stranded_milli.get(node.pk, 0) / 1000,
+                "devices": devices,
+            }
         )
 
     return [describe(node) for node in found]

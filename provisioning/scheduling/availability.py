@@ -8,6 +8,7 @@ from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.protocol import catalog as wire
 from gpuaas.scheduler.model import WHOLE, Node, Shape
+from provisioning.catalog.isolation import isolation_note
 from provisioning.catalog.models import Offer
 from provisioning.clouds.queries import listings, rentable
 from provisioning.fleet.models import Device
@@ -73,7 +74,11 @@ def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:
                 "price_micros_per_hour": offer.list_price_micros_per_hour
                 and prices.discounted(offer.list_price_micros_per_hour, percents.get(offer.pk, 0)),
                 "next_price": coming.get(offer.pk),
-                "gpu_memory_mib": offer.gpu_type.memory_mib * offer.gpu_milli // WHOLE,
+                "isolation_note": isolation_note(offer),
+                "mig_profile": offer.mig_profile or None,
+                "sharing": offer.sharing if offer.isolation == "shared" else None,
+                "card_gpus": offer.gpu_milli / WHOLE,
+                "gpu_memory_mib": offer.gpu_memory_mib or offer.gpu_type.memory_mib,
                 "available": availability.free_units(offer.shape(1)),
                 "rentable": availability.can_rent(offer.shape(1)),
                 "most_per_node": availability.most_per_node(offer.shape(1)),

@@ -16,6 +16,8 @@ class Agenda(models.Model):
     capacity_milli = models.PositiveBigIntegerField(default=0)
     free_milli = models.PositiveBigIntegerField(default=0)
     lent_milli = models.PositiveBigIntegerField(default=0)
+    mix = models.JSONField(default=list)  # the requests seen lately, as the scheduler stores them
+    stranded_milli = models.JSONField(default=dict)  # by the id of each node that has any
 
 
 class Standing(TenantOwned):

@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 
 from gpuaas.common.errors import Invalid
 from gpuaas.protocol import secrets as wire
+from gpuaas.protocol.images import registry_of
 from gpuaas.protocol.node import RegistryLogin
 from provisioning.secrets.models import Registry, Secret
 from provisioning.workloads.models import Workload
@@ -39,16 +40,9 @@ def require_secrets(workload: Workload, *, lock: bool = False) -> None:
 
 
 def login_for(workload: Workload) -> RegistryLogin | None:
-    row = Registry.objects.filter(tenant=workload.tenant_id, host=_registry_of(workload.image)).first()
+    row = Registry.objects.filter(tenant=workload.tenant_id, host=registry_of(workload.image)).first()
     return RegistryLogin(username=row.username, password=row.password) if row else None
 
 
 def _named_by(workload: Workload) -> QuerySet[Secret]:
     return Secret.objects.filter(tenant=workload.tenant_id, name__in=workload.secrets)
-
-
-def _registry_of(image: str) -> str:
-    """By the engines' rule, or a login would be sent to another registry than its own."""
-    first, slash, _ = image.partition("/")
-    is_host = slash and ("." in first or ":" in first or first == "localhost" or first != first.lower())
-    return first.lower() if is_host else wire.DOCKER_HUB

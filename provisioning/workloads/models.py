@@ -5,7 +5,8 @@ from gpuaas.common import clock
 from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
 from gpuaas.protocol.workloads import FINAL, WAITING, State
-from gpuaas.scheduler.model import Shape
+from gpuaas.scheduler.footprint import Footprint, footprint
+from gpuaas.scheduler.model import MIG, Part, Shape
 from provisioning.catalog.models import GpuType, Offer
 from provisioning.fleet.models import Device, Node, Pool
 from tenants.models import ApiKey, TenantOwned, User
@@ -30,6 +31,10 @@ class Workload(TenantOwned):
     nodes = models.PositiveIntegerField()
     preemptible = models.BooleanField(default=False)
     resumable = models.BooleanField(default=False)
+    turn_s = models.PositiveIntegerField(null=True)
+    traffic = models.CharField(default="heavy")
+    precision = models.CharField(null=True)  # noqa: DJ001
+    sizing = models.JSONField(null=True)  # if it left its offer to the platform: what it asked for, and its choices
     priority = models.CharField(default="normal")
     deadline = models.DateTimeField(null=True)
     max_run_s = models.PositiveIntegerField(null=True)
@@ -52,6 +57,10 @@ class Workload(TenantOwned):
     gpu_type = models.ForeignKey(GpuType, models.PROTECT, related_name="+", db_index=False)
     gpus = models.PositiveIntegerField()
     gpu_milli = models.PositiveIntegerField()  # of each GPU
+    sharing = models.CharField(default="")
+    mig_profile = models.CharField(default="")
+    gpu_memory_mib = models.PositiveIntegerField(null=True)  # of its slice or fraction
+    closes_card = models.BooleanField(default=False)  # it is a fraction, outside a pool of mutual trust
     cpu_milli = models.PositiveBigIntegerField()
     memory_mib = models.PositiveBigIntegerField()
     disk_mib = models.PositiveBigIntegerField()
@@ -82,6 +91,7 @@ class Workload(TenantOwned):
 
     # Since the last launch or start, up to the end of its last run.
     requeued = models.BooleanField(default=False)
+    crowded_off = models.CharField(default="")  # the UUID of the GPU that it was last moved off for being slowed
     retries = models.PositiveIntegerField(default=0)
     ran_ms = models.PositiveBigIntegerField(default=0)
     waited_ms = models.PositiveBigIntegerField(default=0)
@@ -100,11 +110,27 @@ class Workload(TenantOwned):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.gpu_type_id, self.gpus, self.nodes, self.cpu_milli, self.memory_mib, self.disk_mib)
+        sizes = self.cpu_milli, self.memory_mib, self.disk_mib
+        return Shape(self.gpu_type_id, self.gpus, self.nodes, *sizes, self.part)
+
+    @property
+    def part(self) -> Part:
+        """Preemptible fractions keep to cards of their own, which a guarantee can then take back whole."""
+        closed_for = f"{self.tenant_id} {'preemptible' if self.preemptible else 'firm'}" if self.closes_card else ""
+        return Part(self.gpu_milli, self.gpu_memory_mib or 0, self.sharing, self.mig_profile, closed_for)
+
+    @property
+    def footprint(self) -> Footprint:
+        """At its largest: a fraction alone on its card."""
+        return footprint(self.part, self.nodes * self.gpus, self.price_micros_per_hour)
 
     @property
     def total_gpu_milli(self) -> int:
-        return self.nodes * self.gpus * self.gpu_milli
+        return footprint(self.part, self.nodes * self.gpus).total_milli
+
+    @property
+    def isolation(self) -> str:
+        return {"": "whole", MIG: MIG}.get(self.sharing, "shared")
 
     @property
     def follows_its_files(self) -> bool:
@@ -128,7 +154,9 @@ class Run(TenantOwned):  # type: ignore[django-manager-missing]
     id = id_field("run")
     workload = models.ForeignKey(Workload, models.PROTECT, related_name="+")
     number = models.PositiveIntegerField()
-    gpu_milli = models.PositiveIntegerField()  # over all its ranks
+    gpu_milli = models.PositiveIntegerField()  # over all its ranks, without the unfilled part of a card
+    closes_card = models.BooleanField(default=False)
+    crowded = models.BooleanField(default=False)  # those that share its card slow it well below its profile
     limit_milli = models.PositiveIntegerField()  # its tenant's when it was placed, for the audit
     created_at = models.DateTimeField(default=clock.now)
     started_at = models.DateTimeField(null=True)  # when the last of its ranks started
@@ -145,6 +173,7 @@ class Run(TenantOwned):  # type: ignore[django-manager-missing]
     stop_state = models.CharField(default="")  # what its workload becomes
     stop_reason = models.CharField(default="")
     evicted_for = models.CharField(default="")  # the scheduler's ground
+    requeued_for = models.CharField(default="")  # "gpu_fault" or "gpu_memory", which can befall any work
 
     class Meta:
         constraints = [
@@ -161,6 +190,8 @@ class Rank(TenantOwned):
     index = models.PositiveIntegerField()
     node = models.ForeignKey(Node, models.PROTECT, related_name="+", db_index=False)
     gpu_uuids = models.JSONField()
+    part = models.JSONField(null=True)  # the protocol's `Slice` or `Fraction`
+    rdma = models.BooleanField(default=False)
     cpu_milli = models.PositiveIntegerField()
     memory_mib = models.PositiveIntegerField()
     disk_mib = models.PositiveIntegerField()
@@ -182,12 +213,17 @@ class Network(TenantOwned):
 
 
 class Booking(TenantOwned):
-    """Deleted when its rank is released. A trigger refuses one that would overbook its device."""
+    """Deleted when its rank is released. A trigger refuses one that has no place on its device."""
 
     rank = models.ForeignKey(Rank, models.PROTECT, related_name="+")
     device = models.ForeignKey(Device, models.PROTECT, related_name="+")
     gpu_milli = models.PositiveIntegerField()
     memory_mib = models.PositiveIntegerField()
+    sharing = models.CharField(default="")
+    closed_for = models.CharField(default="")
+    mig_profile = models.CharField(default="")
+    mig_start = models.PositiveSmallIntegerField(null=True)
+    mig_size = models.PositiveSmallIntegerField(null=True)
 
 
 class Workspace(TenantOwned):

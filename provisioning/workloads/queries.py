@@ -84,6 +84,7 @@ def describe_workloads(rows: Iterable[Workload]) -> list[wire.Workload]:
                 "offer": workload.offer_id,
                 "gpu_type": workload.gpu_type_id,
                 "pool": workload.pool_id,
+                "isolation": workload.isolation,
                 "reason": explain_wait(workload, positions.get(workload.pk)) if workload.wait else workload.reason,
                 "max_retries": workload.retry["times"] if workload.retry else 0,
                 "provisioning_step": (workload.wait or {}).get("step"),

@@ -1,17 +1,18 @@
 """GPU types, offers and launch templates, as the REST API has them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from gpuaas.protocol.fields import HourlyPrice, Image, Input, Name, Note, Slug
+from gpuaas.protocol.fields import HourlyPrice, Image, Input, MigProfileName, Name, Note, Slug
 from gpuaas.protocol.prices import Price
 from gpuaas.protocol.resource import Resource
-from gpuaas.protocol.spec import Command, Environment, Kind, Ports, WorkloadSpec
+from gpuaas.protocol.spec import Command, Environment, Kind, Ports, Precision, WorkloadSpec
 
 Mebibytes = Annotated[int, Field(ge=64, le=2**30)]
 Position = Annotated[int, Field(ge=0, le=1_000_000)]
 CpuMilli = Annotated[int, Field(ge=10, le=1_000_000)]
+Figure = Annotated[float, Field(gt=0, le=1e7)]
 
 
 class GpuType(Resource):
@@ -19,6 +20,9 @@ class GpuType(Resource):
     name: str
     model: str = Field(description="The name that NVML reports. It is how a node's GPUs get their type.")
     memory_mib: int
+    precisions: list[str] = Field(description="Those that it computes in.")
+    tflops: dict[str, float] = Field(description="Peak, without sparsity, by precision. It may be empty.")
+    bandwidth_gb_per_s: float | None = Field(description="Of its memory.")
 
 
 class GpuTypeDraft(Input):
@@ -26,11 +30,15 @@ class GpuTypeDraft(Input):
     name: Name
     model: Name
     memory_mib: Mebibytes
+    tflops: dict[Precision, Figure] | None = Field(None, description="A card has the precisions that are named.")
+    bandwidth_gb_per_s: Figure | None = None
 
 
 class GpuTypeChange(Input):
     name: Name | None = None
     memory_mib: Mebibytes | None = None
+    tflops: dict[Precision, Figure] | None = None
+    bandwidth_gb_per_s: Figure | None = None
 
 
 class Offer(Resource):
@@ -40,6 +48,10 @@ class Offer(Resource):
     name: str
     gpu_type: str
     isolation: str = Field(description="`whole`, `mig` or `shared`.")
+    isolation_note: str = Field(description="What that enforces and what it does not, in words.")
+    mig_profile: str | None
+    sharing: str | None = Field(description="For a `shared` offer: `mps` or `time_slicing`.")
+    card_gpus: float = Field(description="The part of a card that one unit is.")
     gpu_memory_mib: int
     cpu_milli: int
     memory_mib: int
@@ -58,6 +70,9 @@ class OfferDraft(Input):
     id: Slug
     name: Name
     gpu_type: Slug
+    mig_profile: MigProfileName | None = Field(None, description="Makes it a MIG slice. A card must have reported it.")
+    sharing: Literal["mps", "time_slicing"] | None = Field(None, description="Makes it a fraction of a card.")
+    gpu_memory_mib: Mebibytes | None = Field(None, description="The size of a fraction.")
     cpu_milli: CpuMilli
     memory_mib: Mebibytes
     disk_mib: Mebibytes

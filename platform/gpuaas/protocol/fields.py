@@ -84,3 +84,4 @@ VariableName = Annotated[
     StringConstraints(max_length=128),
     matching(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, not starting with a digit"),
 ]
+MigProfileName = Annotated[str, matching(r"[0-9]{1,2}g\.[0-9]{1,4}gb", "a MIG profile's name, such as 1g.10gb")]

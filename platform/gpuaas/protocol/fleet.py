@@ -22,10 +22,12 @@ class Pool(Resource):
     order: str = Field(description="`predictive` or `fifo`.")
     min_run_s: float = Field(description="No run is evicted sooner after it was placed.")
     half_life_s: float = Field(description="How long past use counts against a tenant or a user.")
+    placement: str = Field(description="`pack` leaves the least room unusable. `spread` goes by live GPU load.")
+    trusted: bool = Field(description="Its tenants trust each other, so their fractions may share a card.")
 
 
 class PoolChange(Input):
-    """Null clears a time limit, and puts `order`, `min_run_s` or `half_life_s` back to the scheduler's default."""
+    """Null clears a time limit, and puts `order`, `placement`, `min_run_s` or `half_life_s` back to its default."""
 
     default_image: Image | None = None
     max_grace_s: int | None = Field(None, ge=0, le=86_400)
@@ -37,6 +39,8 @@ class PoolChange(Input):
     order: Literal["predictive", "fifo"] | None = None
     min_run_s: float | None = Field(None, ge=0, le=7 * 86_400)
     half_life_s: float | None = Field(None, ge=1, le=365 * 86_400)
+    placement: Literal["pack", "spread"] | None = None
+    trusted: bool | None = None
 
 
 class PoolDraft(PoolChange):
@@ -60,6 +64,11 @@ class Booking(Resource):
     workload_id: str
     workload_name: str
     gpu_milli: int = Field(description="Thousandths of the GPU.")
+    memory_mib: int
+    sharing: str | None = Field(description="`mig`, `mps` or `time_slicing`. Null for a whole GPU.")
+    mig_profile: str | None
+    mig_start: int | None = Field(description="The first of the card's memory slices that it covers.")
+    mig_size: int | None
 
 
 class Device(Resource):
@@ -68,6 +77,15 @@ class Device(Resource):
     gpu_type: str
     memory_mib: int
     present: bool = Field(description="False once the node no longer reports it.")
+    island: int | None = Field(description="GPUs of a node with the same are joined by NVLink.")
+    can_mig: bool
+    mig_allowed: bool = Field(description="The operator has given it over to MIG slices.")
+    mig_on: bool = Field(description="As its node reports. It takes no work while this and `mig_allowed` differ.")
+    mig_profiles: list[str]
+    cordoned: bool
+    cordon_reason: str
+    last_error: str = Field(description="The latest that it reported, fatal or not.")
+    last_error_at: datetime | None
     bookings: list[Booking]
     utilization_percent: float | None = Field(description="The latest reading, if there is a recent one.")
     memory_used_mib: float | None
@@ -90,6 +108,11 @@ class Node(Resource):
     disk_mib: int
     volume_mib: int = Field(description="Its room for node-local volumes.")
     address: str | None = Field(description="Where other nodes reach it.")
+    fabric: str = Field(description="Its RDMA network, or zone. A job on several nodes is kept in one if it can be.")
+    uplink: str = Field(description="The switch that it hangs on, as the operator names it.")
+    rdma_devices: list[str]
+    sharing: list[str] = Field(description="The kinds of fraction that it can run.")
+    stranded_gpus: float = Field(description="Free, but of no use to the requests seen lately.")
     warnings: list[str]
     last_seen_at: datetime
     drain_by: datetime | None
@@ -99,6 +122,13 @@ class Node(Resource):
 class NodeChange(Input):
     name: Name | None = None
     dedicated_to: Slug | None = Field(None, description="A tenant's slug. Null shares the node again.")
+    fabric: Note | None = Field(None, description="Null goes back to what the node reports.")
+    uplink: Note | None = None
+
+
+class DeviceChange(Input):
+    mig_allowed: bool | None = Field(None, description="The mode changes once the card is idle.")
+    cordoned: bool | None = None
 
 
 class Drain(Input):

@@ -1,7 +1,8 @@
 """What an agent and the server say to each other.
 
 The agent joins once with `POST JOIN_PATH`, then keeps a WebSocket to `SOCKET_PATH` with its credential as the bearer
-token. It opens with `Hello`. The server answers with `Desired` and sends it again, whole, on every change.
+token. It opens with `Hello`, and repeats that when its inventory changes. The server answers with `Desired` and sends
+it again, whole, on every change.
 
 No message carries a wall-clock time: a node says how long ago or for how long, by its monotonic clock.
 Unknown fields are ignored, so that either side can be upgraded first.
@@ -12,7 +13,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter
 
-from gpuaas.protocol.fields import Name
+from gpuaas.protocol.fields import MigProfileName, Name
 
 JOIN_PATH = "/agent/v1/join"
 SOCKET_PATH = "/agent/v1/socket"
@@ -23,12 +24,14 @@ RANKS_PORT = 14_789  # UDP, between nodes. It is not VXLAN's usual port, which o
 
 MAX_MESSAGE_BYTES = 1 << 20  # from an agent; `Desired` may be larger
 MAX_OUTPUT_BYTES = 64 << 10
+MOST_MIG_PLACES = 16
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 Detail = Annotated[str, AfterValidator(lambda text: text.replace("\0", "")[:500])]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Millis = Annotated[int, Field(ge=0, lt=2**40)]
 Reading = Annotated[float, Field(ge=0, le=1e18)]
+Places = Annotated[int, Field(ge=1, le=MOST_MIG_PLACES)]
 Cells = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -39,11 +42,25 @@ class Message(BaseModel):
 # Joining
 
 
+class MigProfile(Message):
+    """Slices may be combined in any way in which their places do not overlap."""
+
+    name: MigProfileName  # "1g.10gb"
+    memory_mib: Count
+    compute_slices: Places
+    size: Places  # how many of the card's memory slices it covers
+    starts: list[Annotated[int, Field(ge=0, lt=MOST_MIG_PLACES)]] = Field(min_length=1, max_length=MOST_MIG_PLACES)
+
+
 class Gpu(Message):
     uuid: Id
     index: Count
     model: Name  # as NVML names it: "NVIDIA H100 80GB HBM3"
     memory_mib: Count
+    compute_capability: tuple[Count, Count] | None = None
+    island: Count | None = None  # GPUs of a node that reach each other over NVLink have the same
+    mig_profiles: list[MigProfile] = Field([], max_length=32)  # some cards tell them only while in MIG mode
+    can_mig: bool = False
 
 
 class Inventory(Message):
@@ -58,6 +75,11 @@ class Inventory(Message):
     volume_mib: Count = 0  # room for node-local volumes, apart from `disk_mib`
     address: IPv4Address | None = None  # where other nodes reach this one
     gpus: list[Gpu] = Field(max_length=64)
+    mig_gpus: list[Gpu] = Field([], max_length=64)  # those in MIG mode: apart, so that no server takes them for whole
+    sharing: list[Detail] = Field([], max_length=8)  # the kinds of `Fraction` that it can run
+    rdma_devices: list[Id] = Field([], max_length=64)  # "mlx5_0", if a port of it is up
+    fabric: Detail = ""  # the RDMA network that they are on, if the node can tell
+    images: list[Detail] = Field([], max_length=256)  # those that it holds, by `images.canonical_image`
     warnings: list[Detail] = Field([], max_length=32)  # what the agent's checks found lacking, for the operator
 
 
@@ -128,6 +150,20 @@ class RegistryLogin(Message):
     password: str = Field(repr=False)
 
 
+class Slice(Message):
+    """A MIG instance that is made for the rank, and destroyed before its `Exited`."""
+
+    kind: Literal["mig"] = "mig"
+    profile: str
+    start: int
+
+
+class Fraction(Message):
+    kind: Literal["mps", "time_slicing"]
+    memory_mib: int
+    compute_percent: int
+
+
 class Assignment(Message):
     """One rank of one run. It stays in `Desired` until the server has stored its `Exited`."""
 
@@ -151,6 +187,8 @@ class Assignment(Message):
     mounts: list[MountUse] = []
     login: RegistryLogin | None = None  # the tenant's, for the registry of `image`
     upload_sha256: str | None = None  # of the archive that a new workspace begins with: see `protocol.uploads`
+    part: Annotated[Slice | Fraction, Field(discriminator="kind")] | None = None  # of its one GPU. None: all of each
+    rdma: bool = False  # it gets the node's RDMA devices
 
 
 class GatewayAddress(Message):
@@ -169,6 +207,7 @@ class Desired(Message):
     erase: list[Id]  # workloads whose workspace must go; each is listed until the server has stored its `Erased`
     erase_volumes: list[VolumeRef] = []  # likewise, until `VolumeErased`
     gateway: GatewayAddress | None = None
+    mig_modes: dict[str, bool] = {}  # by UUID, as the operator wants them. A card that is not named is left as it is
     heartbeat_ms: int
     holds_files: bool = True  # a rented node that does must not power itself off
     # The kinds of `Event` that this server stores. Any other would have it refuse the whole message.
@@ -282,9 +321,17 @@ class SpotNotice(Message):
     within_ms: Millis | None
 
 
-_AnyEvent = (
-    Preparing | Started | Output | Exited | Erased | VolumeErased | VolumeMeasured | CheckpointFailed | SpotNotice
-)
+class GpuError(Message):
+    """The server decides what it means. It is reported before the `Exited` of any rank that it may have ended."""
+
+    type: Literal["gpu_error"] = "gpu_error"
+    uuid: Id  # of the card, also under MIG
+    kind: Literal["xid", "ecc", "row_remap", "lost"]  # an uncorrectable ECC error; a failed remap; it no longer answers
+    xid: Count | None = None
+
+
+_OfRank = Preparing | Started | Output | Exited | CheckpointFailed
+_AnyEvent = _OfRank | Erased | VolumeErased | VolumeMeasured | SpotNotice | GpuError
 Event = Annotated[_AnyEvent, Field(discriminator="type")]
 EVENT_TYPES: list[str] = [each.model_fields["type"].default for each in get_args(_AnyEvent)]
 
@@ -315,6 +362,16 @@ class GpuSample(Message):
     memory_used_mib: Reading | None
     power_watts: Reading | None = None
     temperature_celsius: Reading | None = None
+    bandwidth_percent: Reading | None = None  # of the time, its memory was being read or written
+
+
+class PartSample(Message):
+    """What a rank with a slice or a fraction uses by itself. Percentages are of its slice, or of the shared card."""
+
+    rank_id: Id
+    utilization_percent: Reading | None
+    memory_used_mib: Reading | None
+    bandwidth_percent: Reading | None = None
 
 
 class Throughput(Message):
@@ -338,6 +395,7 @@ class Heartbeat(Message):
     gpus: list[GpuSample] = Field(max_length=64)
     throughputs: list[Throughput] = Field(max_length=1024)
     activities: list[Activity] = Field([], max_length=1024)
+    parts: list[PartSample] = Field([], max_length=1024)
 
 
 ServerMessage = Desired | Ack | Removed | TerminalOpen | TerminalResize | TerminalData | TerminalClose

@@ -4,11 +4,23 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from gpuaas.protocol.fields import Argument, Image, Input, Name, Note, RunSeconds, Slug, VariableName, matching
+from gpuaas.protocol.fields import (
+    Argument,
+    Image,
+    Input,
+    Name,
+    Note,
+    RunSeconds,
+    Slug,
+    VariableName,
+    matching,
+)
 from gpuaas.protocol.resource import Moment
+from gpuaas.protocol.sizing import GpuMemory
 
 Kind = Literal["instance", "job"]
 Priority = Literal["low", "normal", "high"]
+Precision = Literal["fp32", "tf32", "fp16", "bf16", "fp8"]
 
 # These choose devices or tell a workload who it is, so they are the platform's to set.
 RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_", "GPUAAS_CHECKPOINT_")
@@ -65,7 +77,21 @@ class WorkloadSpec(Input):
     name: Name | None = None
     offer: Slug | None = Field(None, description="The `id` of an offer. By default, the cheapest that has room now.")
     gpus: int = Field(1, ge=1, le=1024, description="Units of the offer on each node.")
+    gpu_types: list[Slug] = Field([], max_length=16, description="In place of `offer`: any offer of these types.")
+    gpu_memory: GpuMemory | None = Field(
+        None, description="In place of `offer`: the least for each unit, as `20GiB`. `auto` goes by its earlier runs."
+    )
+    prefer: Literal["cheapest", "fastest"] | None = Field(
+        None, description="How the offer is chosen. `cheapest` is for the whole job: a faster GPU can cost less."
+    )
+    precision: Precision | None = Field(None, description="Rules out GPUs that lack it. It is `$GPUAAS_PRECISION`.")
+    max_price_micros_per_hour: int | None = Field(
+        None, ge=0, le=10**15, description="For all its units. It bounds the choice, and retries on a larger size."
+    )
     nodes: int = Field(1, ge=1, le=1024, description="A job may have several: one rank on each, all started together.")
+    traffic: Literal["heavy", "light"] = Field(
+        "heavy", description="Between its nodes. Heavy jobs are kept off each other's uplinks, where there is a choice."
+    )
     pool: Slug | None = Field(None, description="By default, the first pool with a node that can hold the workload.")
     image: Image | None = Field(None, description="By default, the image that the operator has set.")
     command: Command | None = Field(None, description="The program and its arguments. No shell reads them.")
@@ -86,6 +112,12 @@ class WorkloadSpec(Input):
         ge=1,
         le=86_400,
         description="How often `$GPUAAS_CHECKPOINT_DIR` is saved. 300 if resumable; otherwise there is no such folder.",
+    )
+    turn_s: int | None = Field(
+        None,
+        ge=60,
+        le=7 * 86_400,
+        description="After this long, a resumable job gives way to the tenant's waiting jobs that have it too.",
     )
     priority: Priority = Field("normal", description="Orders the tenant's own work, and nobody else's.")
     deadline: Moment | None = Field(None, description="When at risk, it goes ahead of the tenant's other work.")

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from gpuaas.protocol.fields import Input, Note, RunSeconds, Slug
 from gpuaas.protocol.resource import Resource
+from gpuaas.protocol.sizing import Sizing
 from gpuaas.protocol.spec import IdleSeconds, Kind, Reference
 
 
@@ -60,7 +61,13 @@ class Workload(Resource):
     offer: str | None
     gpu_type: str
     gpus: int
+    isolation: str = Field(description="Its offer's.")
+    gpu_memory_mib: int | None = Field(description="Of its slice or fraction. Null for whole GPUs.")
+    closes_card: bool = Field(description="Its fraction keeps other tenants off the card, whose rest is billed too.")
+    precision: str | None
+    sizing: Sizing | None
     nodes: int
+    traffic: str
     pool: str
     image: str
     command: list[str]
@@ -69,6 +76,7 @@ class Workload(Resource):
     grace_s: int
     preemptible: bool
     resumable: bool
+    turn_s: int | None
     priority: str
     deadline: datetime | None
     max_run_s: int | None = Field(description="Over all its runs since the last launch or start.")
@@ -142,13 +150,24 @@ class OperatorStop(Input):
     reason: Note = Field(min_length=1, description="The workload's owner sees it.")
 
 
+class Unfilled(Resource):
+    """A shared card is closed to other tenants, so the part that the tenant leaves empty is billed as a line."""
+
+    gpus: float = Field(description="What would be left empty of the card that it would get now.")
+    micros_per_hour: int = Field(description="What that adds to the bill. Negative if it fills a card that is billed.")
+    most_micros_per_hour: int = Field(description="When it is alone on its card.")
+
+
 class Quote(Resource):
     offer: str
     gpus: int
     nodes: int
     pool: str
     price_micros_per_hour: int = Field(description="For one unit, after any discount for being preemptible.")
-    total_micros_per_hour: int
+    total_micros_per_hour: int = Field(description="For all its units, without `unfilled`.")
+    unfilled: Unfilled | None
+    quota_gpus: float = Field(description="What it would add to the tenant's use.")
+    sizing: Sizing | None
     currency: str
     starts_now: bool
     reason: str = Field(description="Why it would wait, if it would.")
@@ -174,6 +193,7 @@ class Rank(Resource):
     index: int
     node: str
     gpu_uuids: list[str]
+    rdma: bool
     exit_code: int | None
 
 

@@ -37,6 +37,8 @@ class Ground(StrEnum):
     FAIR_SHARE = "fair_share"  # its tenant has more of the surplus than another that is waiting
     REORDER = "reorder"  # work of its own tenant goes first
     CONSOLIDATE = "consolidate"  # it moves to other free GPUs, so that a larger request fits
+    TURN = "turn"  # its turn is over
+    CROWDED = "crowded"  # it moves to an idler GPU
     LIMIT = "limit"  # a limit was lowered
     SPOT = "spot"  # the cloud is taking its node back
     CHEAPER = "cheaper"  # it moves, so that a costly rented node can be given back

@@ -10,6 +10,22 @@ from typing import NamedTuple
 
 WHOLE = 1000
 ANY = ""  # as a GPU type in a quota: all types together
+MIG = "mig"
+
+
+class Part(NamedTuple):
+    """What one unit takes of a card. A request for less than the whole has one unit, on one node."""
+
+    milli: int = WHOLE
+    memory_mib: int = 0
+    sharing: str = ""  # `MIG`, or the kind of a fraction
+    profile: str = ""  # of a MIG slice
+    closed_for: str = ""  # a fraction that has this keeps its card for others with the same
+
+    @property
+    def circle(self) -> str:
+        """Parts can be on one card only if this is the same."""
+        return f"{self.sharing} {self.closed_for}".strip()
 
 
 class Shape(NamedTuple):
@@ -21,6 +37,16 @@ class Shape(NamedTuple):
     cpu_milli: int = 0
     memory_mib: int = 0
     disk_mib: int = 0
+    part: Part = Part()
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.part.sharing)
+
+
+class Seat(NamedTuple):
+    card: str
+    start: int = 0  # of a MIG slice: the first of the card's memory slices that it covers
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,18 +65,24 @@ class Request:
     ran_s: float = 0  # progress kept from earlier runs
     waited_s: float = 0  # before `queued_at`
     pinned: tuple[str, ...] = ()  # the nodes that hold its files, by rank
+    turn_s: float | None = None  # it takes turns of this length with its tenant's other work that has one
+    image: str = ""
+    heavy_traffic: bool = False  # between its nodes
+    crowded_off: str = ""  # the card that it was too slow on
 
     # Worked out from the rest, once: a plan reads these for thousands of requests.
     gpus: int = field(init=False, repr=False, compare=False)
+    milli: int = field(init=False, repr=False, compare=False)  # the most that it adds to its tenant's use
     # Where one request finds no room, neither does a lower-ranked one of its kind.
     kind: tuple[object, ...] = field(init=False, repr=False, compare=False)
     # Requests of one batch differ only in age, so only the oldest needs to be looked at.
     batch: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned
+        kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned, self.turn_s is None
         urgency = self.priority, self.deadline, self.run_limit_s, self.ran_s, self.waited_s
         object.__setattr__(self, "gpus", self.shape.gpus * self.shape.nodes)
+        object.__setattr__(self, "milli", self.gpus * (WHOLE if self.shape.part.closed_for else self.shape.part.milli))
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "batch", (*kind, self.user, self.signature, *urgency))
 
@@ -61,15 +93,36 @@ class Run:
     nodes: tuple[str, ...]
     started_at: float
     leaving: bool = False  # told to stop: it holds its room for a grace period at most
+    seats: tuple[Seat, ...] = ()  # of all its ranks, on nodes that name their cards
+    crowded: bool = False  # those that share its card slow it badly
 
     def ran_s(self, now: float) -> float:
         return self.request.ran_s + max(0, now - self.started_at)
 
 
+class MigLayout(NamedTuple):
+    """Where a profile may go on a card."""
+
+    size: int
+    starts: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    id: str
+    gpu_type: str
+    memory_mib: int = 0
+    sharing: frozenset[str] = frozenset()  # the kinds of fraction that it can run
+    mig: Mapping[str, MigLayout] = field(default_factory=dict)  # by profile. A card with any serves only slices
+    island: int | None = None  # the cards of a node that have the same are joined by NVLink
+    load: float | None = None  # its live utilisation, from 0 to 1
+    open: bool = True  # False: its runs go on, and it takes no more. Such a card is listed only while it has one
+
+
 @dataclass(frozen=True)
 class Node:
     id: str
-    gpus: Mapping[str, int]  # by type
+    gpus: Mapping[str, int]  # by type, with MIG cards
     cpu_milli: int = 0
     memory_mib: int = 0
     disk_mib: int = 0
@@ -79,6 +132,10 @@ class Node:
     rented: bool = False  # it is used after owned nodes, and is guaranteed to nobody
     spot: bool = False  # its cloud may take it back, so it runs only preemptible work
     zone: str = ""  # of a rented node: a gang stays in one
+    cards: tuple[Card, ...] = ()  # all of `gpus`, or none: then they are alike, and serve only whole
+    fabric: str = ""  # its RDMA network
+    uplink: str = ""
+    images: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ DAY_S = 24 * HOUR_S
 class Policy:
     # "fifo" is the baseline: each tenant's work starts strictly in order of arrival. Quotas hold all the same.
     order: Literal["predictive", "fifo"] = "predictive"
+    # "spread" puts work on the least loaded GPUs and nodes, at the cost of room for large requests.
+    placement: Literal["pack", "spread"] = "pack"
     # No run is evicted sooner. Longer wastes fewer starts; shorter gives guarantees back faster.
     min_run_s: float = 30
     # How long borrowing counts against a tenant, and use against a user.

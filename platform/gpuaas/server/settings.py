@@ -71,6 +71,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "frontend",
+    "provisioning.profiles",
     "provisioning.access",
     "provisioning.storage",
     "provisioning.uploads",

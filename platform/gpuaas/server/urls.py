@@ -18,6 +18,7 @@ from provisioning.checkpoints import api as checkpoints
 from provisioning.clouds import api as clouds
 from provisioning.fleet import api as fleet
 from provisioning.notifications import api as notifications
+from provisioning.profiles import api as profiles
 from provisioning.scheduling import api as scheduling
 from provisioning.secrets import api as secrets
 from provisioning.storage import api as storage
@@ -29,6 +30,7 @@ from tenants.rest.views import url_patterns
 SECTIONS = [
     workloads.route,
     checkpoints.route,
+    profiles.route,
     access.route,
     storage.route,
     secrets.route,

@@ -98,7 +98,10 @@ def take_inventory(node_id: str, inventory: Inventory) -> None:
     types = {model: recognise(model, memory_mib, _share(inventory)) for model, memory_mib in memories.items()}
     node.devices.exclude(uuid__in=[gpu.uuid for gpu in gpus]).update(present=False)
     Device.objects.bulk_create(
-        [Device(node=node, gpu_type=types[gpu.model], **gpu.model_dump(exclude={"model"})) for gpu in gpus],
+        [
+            Device(node=node, gpu_type=types[gpu.model], **gpu.model_dump(include={"uuid", "index", "memory_mib"}))
+            for gpu in gpus
+        ],
         update_conflicts=True,
         unique_fields=["node", "uuid"],
         update_fields=["index", "gpu_type", "memory_mib", "present"],

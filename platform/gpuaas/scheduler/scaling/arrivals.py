@@ -57,7 +57,7 @@ class Arrivals:
             "peaks": [list(self.peaks), list(self.peaks.values())],
             "latest": list(self.latest),
             "watched": [[name, *seen] for name, seen in self.watched.items()],
-            "shapes": [[list(shape), weight] for shape, weight in self.shapes.items()],
+            "shapes": [[list(shape[:-1]), weight] for shape, weight in self.shapes.items()],
         }
 
     @property

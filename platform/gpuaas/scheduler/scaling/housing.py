@@ -15,8 +15,8 @@ _KINDS_COMPARED = 32
 
 
 def hardest_first(request: Request) -> tuple[object, ...]:
-    _, gpus, nodes, *sizes = request.shape
-    return -nodes, -gpus, request.preemptible, [-size for size in sizes], request.queued_at, request.id
+    _, gpus, nodes, *sizes, part = request.shape
+    return -nodes, -gpus * part.milli, request.preemptible, [-size for size in sizes], request.queued_at, request.id
 
 
 class Housing:
