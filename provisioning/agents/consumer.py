@@ -18,7 +18,7 @@ from gpuaas.protocol import node as wire
 from provisioning.agents import reports, telemetry
 from provisioning.agents.desired import Orders, orders_for
 from provisioning.fleet.link import node_group
-from provisioning.fleet.operations import joining, liveness
+from provisioning.fleet.operations import inventory, liveness
 from provisioning.fleet.queries import node_for_credential
 from tenants.access import all_tenants
 from tenants.authentication import bearer_token
@@ -90,7 +90,7 @@ class AgentConsumer(AsyncWebsocketConsumer):
         await _work(liveness.hear_from, self.node_id)
         stale = time.monotonic() - self.checked_at > _RECHECK_S
         if isinstance(message, wire.Hello):
-            await _work(joining.take_inventory, self.node_id, message.inventory)
+            await _work(inventory.take_inventory, self.node_id, message.inventory)
             self.orders, stale = None, True
         elif isinstance(message, wire.Reports):
             await _work(reports.store_reports, self.node_id, message.reports, received_at=received_at)

@@ -1,44 +1,43 @@
-from typing import NamedTuple
+from typing import Any
 
 from django.db import transaction
-from django.utils.text import slugify
 
 from billing.operations.prices import set_price
 from gpuaas.common.errors import Conflict, Invalid, find, named
 from gpuaas.protocol import catalog as wire
 from gpuaas.protocol.prices import PriceDraft
 from provisioning.catalog import queries
+from provisioning.catalog.figures import PRECISIONS, published_figures
 from provisioning.catalog.models import GpuType, Offer, OfferState, Template
+from provisioning.catalog.parts import part_fields
 from tenants import audit, editing
 from tenants.access import Actor
-
-
-class Share(NamedTuple):
-    """What a machine has for each of its GPUs."""
-
-    cpu_milli: int
-    memory_mib: int
-    disk_mib: int
 
 
 def create_gpu_type(draft: wire.GpuTypeDraft, *, actor: Actor) -> GpuType:
     if other := GpuType.objects.filter(model=draft.model).exclude(pk=draft.id).first():
         taken = f"The GPU type '{other.pk}' has this model already."
         raise Conflict(taken, code="already_exists", fields={"model": taken})
-    return editing.create(
-        queries.gpu_types(), draft.model_dump(exclude_none=True), action="gpu_type.create", actor=actor
-    )
+    fields = published_figures(draft.model) | _gpu_type_fields(draft)
+    return editing.create(queries.gpu_types(), fields, action="gpu_type.create", actor=actor)
 
 
 def change_gpu_type(type_id: str, change: wire.GpuTypeChange, *, actor: Actor) -> GpuType:
-    fields = change.model_dump(exclude_none=True)
-    return editing.change(queries.gpu_types(), type_id, fields, action="gpu_type.change", actor=actor)
+    return editing.change(queries.gpu_types(), type_id, _gpu_type_fields(change), action="gpu_type.change", actor=actor)
+
+
+def _gpu_type_fields(given: wire.GpuTypeDraft | wire.GpuTypeChange) -> dict[str, Any]:
+    fields = given.model_dump(exclude_none=True)
+    if (precisions := fields.get("precisions", fields.get("tflops"))) is not None:
+        fields["precisions"] = [each for each in PRECISIONS if each in precisions]
+    return fields
 
 
 @transaction.atomic
 def create_offer(draft: wire.OfferDraft, *, actor: Actor) -> Offer:
     fields = draft.model_dump(exclude_none=True, exclude={"gpu_type", "published", "price_micros_per_hour"})
-    fields["gpu_type_id"] = named(queries.gpu_types(), "gpu_type", draft.gpu_type).pk
+    gpu_type = named(queries.gpu_types(), "gpu_type", draft.gpu_type)
+    fields |= {"gpu_type_id": gpu_type.pk, **part_fields(draft, gpu_type)}
     fields["state"] = OfferState.PUBLISHED if draft.published else OfferState.WITHDRAWN
     editing.create(queries.offers(), fields, action="offer.create", actor=actor)
     set_price(draft.id, PriceDraft(price_micros_per_hour=draft.price_micros_per_hour), actor=actor)
@@ -73,38 +72,3 @@ def change_template(template_id: str, change: wire.TemplateChange, *, actor: Act
 def delete_template(template_id: str, *, actor: Actor) -> None:
     find(queries.templates(), pk=template_id).delete()
     audit.record(actor, "template.delete", template_id)
-
-
-def recognise(model: str, memory_mib: int, share: Share) -> GpuType:
-    """The type of a GPU that a node or a cloud reports. One with no offer gets a proposal to be priced."""
-    gpu_type = GpuType.objects.filter(model=model).first()
-    if gpu_type is None:
-        name = model.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
-        defaults = {"id": _free_id(name), "name": name, "memory_mib": memory_mib}
-        gpu_type, _ = GpuType.objects.get_or_create(model=model, defaults=defaults)
-    if not Offer.objects.filter(gpu_type=gpu_type).exists():
-        proposal = Offer(
-            id=gpu_type.pk,
-            name=gpu_type.name,
-            gpu_type=gpu_type,
-            state=OfferState.PROPOSED,
-            cpu_milli=_round_down(share.cpu_milli, 1000),
-            memory_mib=_round_down(share.memory_mib, 1024),
-            # The other half of the disk is for images, and for the files of stopped instances.
-            disk_mib=_round_down(share.disk_mib // 2, 1024),
-        )
-        Offer.objects.bulk_create([proposal], ignore_conflicts=True)
-    return gpu_type
-
-
-def _free_id(name: str) -> str:
-    wanted = candidate = slugify(name).replace("_", "-")[:56].strip("-") or "gpu"
-    number = 1
-    while GpuType.objects.filter(pk=candidate).exists() or Offer.objects.filter(pk=candidate).exists():
-        number += 1
-        candidate = f"{wanted}-{number}"
-    return candidate
-
-
-def _round_down(amount: int, step: int) -> int:
-    return amount // step * step or amount

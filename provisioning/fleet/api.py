@@ -5,7 +5,7 @@ from gpuaas.protocol import fleet as wire
 from gpuaas.protocol.tenants import Scope
 from provisioning.fleet import queries
 from provisioning.fleet.models import Node, Pool
-from provisioning.fleet.operations import joining, maintenance, pools
+from provisioning.fleet.operations import devices, joining, maintenance, pools
 from tenants.access import Actor
 from tenants.rest.routes import Routes
 
@@ -54,11 +54,20 @@ def get_node(actor: Actor, node_id: str) -> wire.Node:
 
 @route("PATCH operator/nodes/{node_id}", Scope.OPERATOR_WRITE, wire.Node)
 def change_node(actor: Actor, node_id: str, body: wire.NodeChange) -> wire.Node:
-    """Rename a node, or dedicate it to a tenant.
+    """Rename a node, dedicate it to a tenant, or say how it is wired.
 
     Other tenants' work that is running on it goes on.
     """
     return _described(maintenance.change_node(node_id, body, actor=actor))
+
+
+@route("PATCH operator/nodes/{node_id}/devices/{device_uuid}", Scope.OPERATOR_WRITE, wire.Node)
+def change_device(actor: Actor, node_id: str, device_uuid: str, body: wire.DeviceChange) -> wire.Node:
+    """Give a GPU over to MIG or take it back, or cordon or uncordon it.
+
+    Work that is running on it goes on.
+    """
+    return _described(devices.change_device(node_id, device_uuid, body, actor=actor))
 
 
 @route("DELETE operator/nodes/{node_id}", Scope.OPERATOR_WRITE, wire.Node)

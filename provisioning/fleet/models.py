@@ -70,6 +70,9 @@ class Node(models.Model):
         flags = {"removed": self.removed, "lost": self.lost, "draining": self.drain_by, "cordoned": self.cordoned}
         return next((name for name, is_set in flags.items() if is_set), "ready")
 
+    def sizes_for_each(self, gpus: int) -> tuple[int, int, int]:
+        return self.cpu_milli // gpus, self.memory_mib // gpus, self.disk_mib // gpus
+
 
 class Device(models.Model):
     node = models.ForeignKey(Node, models.PROTECT, related_name="devices")

@@ -32,6 +32,12 @@ def nodes() -> QuerySet[Node]:
     return Node.objects.filter(removed=False).order_by("pk")
 
 
+def lock_node(node_id: str) -> Node:
+    """With its pool, so that no cycle is placing work on it meanwhile."""
+    lock_pool(find(nodes(), pk=node_id).pool_id)
+    return find(nodes().select_for_update(no_key=True), pk=node_id)
+
+
 def nodes_open_to(tenant: Tenant) -> QuerySet[Node]:
     return nodes().filter(Q(dedicated_to=None) | Q(dedicated_to=tenant))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from provisioning.fleet import uptime
-from provisioning.fleet.operations.joining import take_inventory
+from provisioning.fleet.operations.inventory import take_inventory
 from tests.rigs.cloud import PRICE
 
 

@@ -20,7 +20,7 @@ class GpuType(Resource):
     name: str
     model: str = Field(description="The name that NVML reports. It is how a node's GPUs get their type.")
     memory_mib: int
-    precisions: list[str] = Field(description="Those that it computes in.")
+    precisions: list[str] = Field(description="Those that it computes in. Empty if that is not known.")
     tflops: dict[str, float] = Field(description="Peak, without sparsity, by precision. It may be empty.")
     bandwidth_gb_per_s: float | None = Field(description="Of its memory.")
 
@@ -30,13 +30,15 @@ class GpuTypeDraft(Input):
     name: Name
     model: Name
     memory_mib: Mebibytes
-    tflops: dict[Precision, Figure] | None = Field(None, description="A card has the precisions that are named.")
+    precisions: list[Precision] | None = Field(None, max_length=16, description="By default, those in `tflops`.")
+    tflops: dict[Precision, Figure] | None = Field(None, description="By default, the maker's, for a well-known model.")
     bandwidth_gb_per_s: Figure | None = None
 
 
 class GpuTypeChange(Input):
     name: Name | None = None
     memory_mib: Mebibytes | None = None
+    precisions: list[Precision] | None = Field(None, max_length=16, description="By default, those in a new `tflops`.")
     tflops: dict[Precision, Figure] | None = None
     bandwidth_gb_per_s: Figure | None = None
 

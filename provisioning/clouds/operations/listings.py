@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 
 from gpuaas.common import clock
-from provisioning.catalog.operations import Share, recognise
+from provisioning.catalog.proposals import Share, recognise
 from provisioning.clouds import queries
 from provisioning.clouds.models import Account, Listing
 from provisioning.clouds.operations.alerts import alert

@@ -1,38 +1,23 @@
-"""How a machine becomes a node, and how what it has is kept up to date."""
+"""How a machine becomes a node."""
 
 import shlex
 from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
 
 from gpuaas.common import clock
-from gpuaas.common.errors import Conflict, Forbidden, Invalid, Unauthenticated, named
+from gpuaas.common.errors import Conflict, Unauthenticated, named
 from gpuaas.common.tokens import digest, new_token
 from gpuaas.protocol import fleet as wire
-from gpuaas.protocol.node import INSTALLER_PATH, Inventory, Join
-from provisioning.catalog.operations import Share, recognise
-from provisioning.fleet import link, queries
-from provisioning.fleet.models import Device, JoinToken, Node
-from provisioning.storage.queries import booked_mib
+from gpuaas.protocol.node import INSTALLER_PATH, Join
+from provisioning.fleet import queries
+from provisioning.fleet.models import JoinToken, Node
+from provisioning.fleet.operations.inventory import devices_elsewhere, reported_fields, take_inventory
 from tenants import audit
 from tenants.access import Actor
 
 _VALID_FOR = timedelta(hours=24)
-_REPORTED = (
-    "hostname",
-    "runtime",
-    "simulated",
-    "agent_version",
-    "driver_version",
-    "cpu_milli",
-    "memory_mib",
-    "disk_mib",
-    "volume_mib",
-    "address",
-    "warnings",
-)
 
 
 @transaction.atomic
@@ -59,7 +44,7 @@ def join(request: Join) -> Node:
     if queries.node_for_credential(request.credential):
         raise Conflict("This agent has joined before. Start it with an empty state folder.")
     inventory = request.inventory
-    if twin := _devices_elsewhere(inventory).first():
+    if twin := devices_elsewhere(inventory).first():
         raise Conflict(f"GPU {twin.uuid} belongs to the node {twin.node.name}. Remove that node, then join again.")
     node = Node.objects.create(
         pool=token.pool,
@@ -67,53 +52,9 @@ def join(request: Join) -> Node:
         rented_micros_per_hour=token.rented_micros_per_hour,
         spot=token.spot,
         credential_digest=digest(request.credential),
-        **inventory.model_dump(include=set(_REPORTED), mode="json"),
+        **reported_fields(inventory),
     )
     token.used_by = node
     token.save(update_fields=["used_by"])
     take_inventory(node.pk, inventory)
     return node
-
-
-@transaction.atomic
-def take_inventory(node_id: str, inventory: Inventory) -> None:
-    """A GPU that is no longer reported takes no new work. Its booking stays until its rank exits."""
-    if inventory.runtime == "process" and not settings.DEMO:
-        raise Forbidden("The process runtime isolates nothing, so only a demo server accepts it. Use containers.")
-    if len({gpu.uuid for gpu in inventory.gpus}) < len(inventory.gpus):
-        raise Invalid({"inventory.gpus": "A UUID is listed twice."})
-    queries.lock_pool(Node.objects.get(pk=node_id).pool_id)  # a cycle that books these devices locks them too
-    node = queries.nodes().select_for_update(no_key=True).filter(pk=node_id).first()
-    if node is None:
-        return
-    reported = inventory.model_dump(include=set(_REPORTED), mode="json")
-    contested = {twin.uuid: twin.node.name for twin in _devices_elsewhere(inventory).exclude(node=node)}
-    reported["warnings"] += [f"GPU {uuid} is not used: the node {name} has it too." for uuid, name in contested.items()]
-    if (booked := booked_mib([node.pk])[node.pk]) > inventory.volume_mib:  # a promise to a tenant is not taken back
-        reported["volume_mib"] = booked
-        reported["warnings"] += [f"Its volumes need {booked} MiB, and it now has {inventory.volume_mib} for them."]
-    Node.objects.filter(pk=node.pk).update(**reported)
-    gpus = [gpu for gpu in inventory.gpus if gpu.uuid not in contested]
-    memories = {gpu.model: gpu.memory_mib for gpu in gpus}
-    types = {model: recognise(model, memory_mib, _share(inventory)) for model, memory_mib in memories.items()}
-    node.devices.exclude(uuid__in=[gpu.uuid for gpu in gpus]).update(present=False)
-    Device.objects.bulk_create(
-        [
-            Device(node=node, gpu_type=types[gpu.model], **gpu.model_dump(include={"uuid", "index", "memory_mib"}))
-            for gpu in gpus
-        ],
-        update_conflicts=True,
-        unique_fields=["node", "uuid"],
-        update_fields=["index", "gpu_type", "memory_mib", "present"],
-    )
-    link.announce_fleet(node.pool_id)
-
-
-def _share(inventory: Inventory) -> Share:
-    return Share(
-        *(each // len(inventory.gpus) for each in (inventory.cpu_milli, inventory.memory_mib, inventory.disk_mib))
-    )
-
-
-def _devices_elsewhere(inventory: Inventory) -> QuerySet[Device]:
-    return Device.objects.filter(present=True, uuid__in=[gpu.uuid for gpu in inventory.gpus]).select_related("node")

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from billing.operations.usage import lock_usage
 from gpuaas.common import clock
-from gpuaas.common.errors import Conflict, Invalid, find
+from gpuaas.common.errors import Conflict, Invalid
 from gpuaas.protocol.fleet import Drain, NodeChange
 from gpuaas.protocol.workloads import FINAL, State
 from provisioning.fleet import link, queries
@@ -22,10 +22,12 @@ from tenants import audit
 from tenants.access import Actor
 from tenants.models import Tenant
 
+_WIRING = {"fabric", "uplink"}
+
 
 @transaction.atomic
 def change_node(node_id: str, change: NodeChange, *, actor: Actor) -> Node:
-    node = _lock_node(node_id)
+    node = queries.lock_node(node_id)
     if change.name:
         node.name = change.name
         _save(node, "node.rename", actor)
@@ -34,19 +36,22 @@ def change_node(node_id: str, change: NodeChange, *, actor: Actor) -> Node:
         if change.dedicated_to and node.dedicated_to is None:
             raise Invalid({"dedicated_to": f"There is no tenant '{change.dedicated_to}'."})
         _save(node, "node.dedicate", actor, dedicated_to=change.dedicated_to)
+    if wiring := {name: text or "" for name, text in change.model_dump(include=_WIRING, exclude_unset=True).items()}:
+        vars(node).update(wiring)
+        _save(node, "node.wire", actor, **wiring)
     return node
 
 
 @transaction.atomic
 def cordon_node(node_id: str, *, actor: Actor) -> Node:
-    node = _lock_node(node_id)
+    node = queries.lock_node(node_id)
     node.cordoned = True
     return _save(node, "node.cordon", actor)
 
 
 @transaction.atomic
 def uncordon_node(node_id: str, *, actor: Actor) -> Node:
-    node = _lock_node(node_id)
+    node = queries.lock_node(node_id)
     if node.drain_by:
         for run in lock_runs_on(node):
             if not run.stop_by:
@@ -58,7 +63,7 @@ def uncordon_node(node_id: str, *, actor: Actor) -> Node:
 @transaction.atomic
 def drain_node(node_id: str, drain: Drain, *, actor: Actor) -> Node:
     """Cordons it, warns the owners of its workloads, and stops those that are still there at the deadline."""
-    node = _lock_node(node_id)
+    node = queries.lock_node(node_id)
     node.cordoned, node.drain_reason = True, drain.reason
     node.drain_by = clock.now() + timedelta(seconds=drain.within_s)
     _save(node, "node.drain", actor, **drain.model_dump())
@@ -79,7 +84,7 @@ def advance_drains() -> None:
 
 @transaction.atomic
 def remove_node(node_id: str, *, force: bool, actor: Actor) -> Node:
-    node = _lock_node(node_id)
+    node = queries.lock_node(node_id)
     if held := volumes_held(node.pk):
         if node.rented_micros_per_hour is not None:
             raise Conflict(f"{node.name} is rented, and has {held}. Have them deleted first.", code="node_has_volumes")
@@ -144,12 +149,6 @@ def _advance_drain(node: Node) -> None:
 
 def _why_drained(node: Node) -> str:
     return f"The operator is draining node {node.name}{': ' + node.drain_reason if node.drain_reason else '.'}"
-
-
-def _lock_node(node_id: str) -> Node:
-    """With its pool, so that no cycle is placing work on it meanwhile."""
-    queries.lock_pool(find(queries.nodes(), pk=node_id).pool_id)
-    return find(queries.nodes().select_for_update(no_key=True), pk=node_id)
 
 
 def _save(node: Node, action: str, actor: Actor, **detail: Any) -> Node:
