@@ -30,7 +30,9 @@ def test_every_flag_reaches_the_spec_and_the_commands_own_do_not(gpuaas, server,
         "--template t --name n --offer o --gpus 2 --nodes 3 --pool p --image i -e A= --env MINE --secret S "
         "--volume v:/v --mount m:/m --port 80 --port 81 --label k=v --cost-centre c --no-preemptible --resumable "
         "--priority high --deadline 2031-03-01T18:00+01:00 --grace 0 --max-run 1h30m --idle 30m "
-        "--checkpoint-every 90s --retries 2 --array 4 --after wl_00000000000000000000 python --gpus 9 -y"
+        "--gpu-type a --gpu-type b --gpu-memory auto --prefer fastest --precision bf16 --max-price 1.000001 --turn 1h "
+        "--checkpoint-every 90s --retries 2 --array 4 --after wl_00000000000000000000 --traffic light "
+        "python --gpus 9 -y"
     )
     result = gpuaas("run", *flags.split())
     assert json.loads(server.requests[0].body) == {
@@ -39,6 +41,8 @@ def test_every_flag_reaches_the_spec_and_the_commands_own_do_not(gpuaas, server,
         "ports": [80, 81], "labels": {"k": "v"}, "cost_centre": "c", "preemptible": False, "resumable": True,
         "priority": "high", "deadline": "2031-03-01T17:00:00Z", "grace_s": 0, "max_run_s": 5400,
         "stop_after_idle_s": 1800, "checkpoint_every_s": 90, "retry": {"times": 2}, "array": 4,
+        "gpu_types": ["a", "b"], "gpu_memory": "auto", "prefer": "fastest", "precision": "bf16", "turn_s": 3600,
+        "max_price_micros_per_hour": 1_000_001, "traffic": "light",
         "after": ["wl_00000000000000000000"], "command": ["python", "--gpus", "9", "-y"],
     }  # fmt: skip
     assert result.status == 2
@@ -49,6 +53,9 @@ def test_every_flag_reaches_the_spec_and_the_commands_own_do_not(gpuaas, server,
     ("flags", "message"),
     [
         ("--max-run 30", "is not a duration"),
+        ("--max-price $2", "is not an amount"),
+        ("--gpu-memory 20", "a size such as 20GiB"),
+        ("--precision int8", "--precision: Input should be 'fp32'"),
         ("--volume data", "--volume takes NAME:PATH"),
         ("--volume data:/etc", "--volume data: Must be outside /etc"),
         ("-e NOT_SET_HERE", "--env takes NAME=VALUE"),

@@ -28,7 +28,7 @@ def page(*results, next_url=None):
 
 
 def least(model):
-    blank = {"string": "", "integer": 1, "boolean": False, "array": [], "object": {}, None: None}
+    blank = {"string": "", "integer": 1, "number": 1, "boolean": False, "array": [], "object": {}, None: None}
     return {name: blank[schema.get("type")] for name, schema in model.model_json_schema()["properties"].items()}
 
 

@@ -5,9 +5,8 @@ from typing import NoReturn
 
 import typer
 
-from gpuaas.cli import ssh_config, watching, wording
+from gpuaas.cli import quotes, ssh_config, watching, wording
 from gpuaas.cli.drafts import Draft
-from gpuaas.cli.durations import write_duration
 from gpuaas.cli.output import INTERRUPTED, facts, fail, say, show, show_json
 from gpuaas.cli.session import confirm, connected
 from gpuaas.cli.spec_flags import flag_for
@@ -39,12 +38,12 @@ def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: 
         workload = cloud.workloads.find(name)
         if workload.state != State.STOPPED:
             fail(f"{wording.titled(workload)} is {workload.state}. Only a stopped workload can be started.")
-        like = workload.model_dump(include={"kind", "command", "nodes", "pool", "preemptible", "labels"})
+        like = workload.model_dump(include={"kind", "command", "nodes", "pool", "preemptible", "precision", "labels"})
         like |= {"offer": offer or workload.offer, "gpus": workload.gpus if gpus is None else gpus}
         draft = Draft({**like, "cost_centre": like["labels"].pop("cost-centre", None)}, flag_for)
         with draft.blamed():
             quote = cloud.workloads.quote(draft.spec())
-            say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), ("Price", _price(quote))]))
+            say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), *quotes.price_facts(quote)]))
             confirm(f"Start {workload.name}?", yes=yes)
             workload = cloud.workloads.start(workload.id, offer=offer, gpus=gpus)
         with watching.detachable(workload.id):
@@ -57,12 +56,6 @@ def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: 
     raise typer.Exit(0 if detach else watching.exit_status(workload))
 
 
-def _price(quote: Quote) -> str:
-    each = f" for each of {quote.copies} jobs" if quote.copies > 1 else ""
-    preemptible = ", preemptible" if quote.preemptible else ""
-    return f"{wording.money(quote.total_micros_per_hour, quote.currency)} an hour{each}{preemptible}"
-
-
 def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
     after = [each if is_id(each) else cloud.workloads.find(each).id for each in draft.fields.get("after", ())]
     changes: dict[str, object] = {"after": after} if after else {}
@@ -70,8 +63,9 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
         quote = cloud.workloads.quote(draft.spec(**changes))
         with watching.spinner("Packing the folder"):
             archive = stack.enter_context(packed(draft.folder)) if draft.folder else None
-        simulated = any(offer.simulated for offer in cloud.offers() if offer.id == quote.offer)
-        say(*_terms(quote, simulated=simulated), *(_upload_facts(draft, archive) if archive else ()))
+        offer = next((each for each in cloud.offers() if each.id == quote.offer), None)
+        stays_open = _asks_for_a_choice(draft.spec(), quote)
+        say(*quotes.terms(quote, offer, with_choices=stays_open), *(_upload_facts(draft, archive) if archive else ()))
         if (name := draft.spec().name) and any(
             each.name == name for each in cloud.workloads.list(active=True, search=name)
         ):
@@ -80,8 +74,15 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
         if archive:
             with watching.spinner(f"Uploading {wording.size(archive.size_bytes)}"):
                 changes["upload"] = cloud.upload(archive).id
-        changes["offer"] = quote.offer  # at the price that was shown, even if only a dearer one has room by now
+        if not stays_open:
+            changes["offer"] = quote.offer  # at the price that was shown, even if only a dearer one has room by now
         return _create(cloud, draft.spec(**changes))
+
+
+def _asks_for_a_choice(spec: WorkloadSpec, quote: Quote) -> bool:
+    """The quote's sizing also has what a template asks for."""
+    sizing = quote.sizing
+    return bool(sizing and (spec.prefer or sizing.gpu_types or sizing.gpu_memory or sizing.prefer != "cheapest"))
 
 
 def _create(cloud: Client, spec: WorkloadSpec) -> Workload:
@@ -94,26 +95,6 @@ def _create(cloud: Client, spec: WorkloadSpec) -> Workload:
         fail(str(error), doubt)
     say(f"Launched the array {workload.array_id}." if workload.array_id else f"Launched {wording.titled(workload)}.")
     return workload
-
-
-def _terms(quote: Quote, *, simulated: bool) -> list[str]:
-    starts = "now" if quote.starts_now else wording.within(quote.expected_start) if quote.expected_start else "later"
-    likely = None
-    if (cost := quote.likely_total_micros) and (time := quote.expected_run_s):
-        total = wording.between(*(wording.money(each * quote.copies, quote.currency) for each in (cost.low, cost.high)))
-        likely = f"{total} in all, running for {wording.between(write_duration(time.low), write_duration(time.high))}"
-    stops = [f"after {write_duration(quote.max_run_s)}"] if quote.max_run_s else []
-    stops += [f"when idle for {write_duration(quote.stop_after_idle_s)}"] if quote.stop_after_idle_s else []
-    return facts(
-        [
-            ("GPUs", f"{wording.gpus(quote, simulated=simulated)}, in the pool {quote.pool}"),
-            ("Price", _price(quote)),
-            ("Starts", starts if quote.starts_now or not quote.reason else f"{starts}. {quote.reason}"),
-            ("Likely", likely),
-            ("Stops", ", or ".join(stops)),
-            *(("Note", note) for note in quote.notes),
-        ]
-    )
 
 
 def _upload_facts(draft: Draft, archive: Archive) -> list[str]:

@@ -14,6 +14,7 @@ from gpuaas.cli.commands import (
     login,
     logs,
     prices,
+    profile,
     status,
     storage,
     templates,
@@ -25,7 +26,7 @@ _KEEP = "Keep"
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["--help", "-h"]}
 )
-for commands in (login, prices, launch, status, logs, top, connect, lifecycle):
+for commands in (login, prices, launch, status, logs, top, profile, connect, lifecycle):
     app.add_typer(commands.app)
 app.add_typer(storage.volumes, name="volumes", rich_help_panel=_KEEP)
 app.add_typer(storage.mounts, name="mounts", rich_help_panel=_KEEP)

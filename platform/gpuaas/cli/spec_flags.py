@@ -10,15 +10,18 @@ from typing import Annotated, Any
 
 import typer
 
+from gpuaas.cli.amounts import read_micros
 from gpuaas.cli.durations import read_moment
 from gpuaas.cli.options import duration, parser
 from gpuaas.cli.output import BAD_INPUT, fail
 
 _WHAT, _GIVEN, _TURN, _WHEN = "What it runs on", "What it is given", "Its turn", "When it runs and stops"
+_SIZING = "Leave the offer to the platform"
 _RENAMED = {
     "secrets": "--secret", "volumes": "--volume", "mounts": "--mount", "ports": "--port", "labels": "--label",
     "grace_s": "--grace", "max_run_s": "--max-run", "stop_after_idle_s": "--idle", "retry": "--retries",
     "checkpoint_every_s": "--checkpoint-every", "command": "The command", "upload": "The upload",
+    "gpu_types": "--gpu-type", "max_price_micros_per_hour": "--max-price", "turn_s": "--turn",
 }  # fmt: skip
 
 
@@ -42,7 +45,15 @@ class Flags:
     gpus: Annotated[int | None, _flag(_WHAT, "--gpus", "N", "On each node. 1 by default.")]
     nodes: Annotated[int | None, _flag(_WHAT, "--nodes", "N", "For a job: one rank on each.")]
     pool: Annotated[str | None, _flag(_WHAT, "--pool", "ID", "By default, the first that can hold it.")]
+    precision: Annotated[str | None, _flag(_WHAT, "--precision", "NAME", "fp32, tf32, fp16, bf16 or fp8.")]
+    traffic: Annotated[str | None, _flag(_WHAT, "--traffic", "LEVEL", "Between its nodes: heavy, or light.")]
     image: Annotated[str | None, _flag(_WHAT, "--image", "IMAGE", "A container image.")]
+    gpu_types: Annotated[list[str] | None, _flag(_SIZING, "--gpu-type", "ID", "One that will do. Repeat it for more.")]
+    gpu_memory: Annotated[str | None, _flag(_SIZING, "--gpu-memory", "SIZE", "Such as 20GiB, or auto: by past runs.")]
+    prefer: Annotated[str | None, _flag(_SIZING, "--prefer", "GOAL", "cheapest, for the whole job, or fastest.")]
+    max_price_micros_per_hour: Annotated[
+        int | None, _flag(_SIZING, "--max-price", "AMOUNT", "An hour, for all its GPUs.", parser=parser(read_micros))
+    ]
     env: Annotated[list[str] | None, _flag(_GIVEN, "--env -e", "NAME=VALUE", "NAME alone takes this shell's value.")]
     secrets: Annotated[list[str] | None, _flag(_GIVEN, "--secret", "NAME", "A secret, as a variable of its name.")]
     volumes: Annotated[list[str] | None, _flag(_GIVEN, "--volume", "NAME:PATH", "One of the tenant's volumes.")]
@@ -52,6 +63,7 @@ class Flags:
     cost_centre: Annotated[str | None, _flag(_GIVEN, "--cost-centre", "CODE", "Where its cost is booked.")]
     preemptible: Annotated[bool | None, _flag(_TURN, "--preemptible/--no-preemptible", None, "Cheaper, but evictable.")]
     resumable: Annotated[bool | None, _flag(_TURN, "--resumable", None, "It keeps its progress in checkpoints.")]
+    turn_s: Annotated[int | None, duration("--turn", "Resumable jobs with this take turns this long.", _TURN)]
     priority: Annotated[Priority | None, _flag(_TURN, "--priority", "LEVEL", "low, normal or high.")]
     deadline: Annotated[
         str | None, _flag(_WHEN, "--deadline", "TIME", "An ISO time, or a duration.", parser=parser(read_moment))

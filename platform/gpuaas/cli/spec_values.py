@@ -11,6 +11,7 @@ from typing import Any
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from gpuaas.cli.amounts import read_micros
 from gpuaas.cli.durations import read_duration, read_moment
 from gpuaas.client import WorkloadSpec
 
@@ -24,6 +25,7 @@ _ELSEWHERE = {
     "environment": "env", "use_spot": "preemptible", "spot_policy": "preemptible", "file_mounts": "volumes",
     "idle": "stop_after_idle_s", "autostop": "stop_after_idle_s", "inactivity_duration": "stop_after_idle_s",
     "max_duration": "max_run_s", "timeout": "max_run_s", "retries": "retry", "working_dir": "workdir",
+    "max_price": "max_price_micros_per_hour", "max_hourly_cost": "max_price_micros_per_hour",
 }  # fmt: skip
 
 
@@ -113,6 +115,8 @@ def _scalar(node: Node, schema: Schema, field: str) -> object:
 def _whole_number(text: str, field: str) -> int:
     if re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", text):
         return int(text)
+    if "_micros" in field and "." in text:
+        raise ValueError(f"It is in millionths. For {text}, write {read_micros(text)}.")
     if re.fullmatch(r"[0-9]{1,9}(\.0+)?([eE]\+?[0-9])?", text):
         raise ValueError(f"Write a whole number in plain digits: {float(text):.0f}, not {text}.")
     if field.endswith("_s"):

@@ -21,6 +21,10 @@ def size(size_bytes: int) -> str:
     return f"{size_bytes / (1 << 20):,.1f} MiB" if size_bytes >= 1 << 20 else f"{size_bytes / 1024:,.1f} KiB"
 
 
+def gib(mib: float) -> str:
+    return f"{round(mib / 1024, 1 if mib < 10 * 1024 else 0):g} GiB"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -28,6 +32,13 @@ def count(number: int, noun: str) -> str:
 def gpus(sized: "Workload | Quote", *, simulated: bool) -> str:
     nodes = f" on each of {sized.nodes} nodes" if sized.nodes > 1 else ""
     return f"{sized.gpus} × {sized.offer or 'any offer'}{nodes}{' (simulated)' if simulated else ''}"
+
+
+def part(workload: "Workload") -> str:
+    """Empty for whole GPUs."""
+    if workload.gpu_memory_mib is None:
+        return ""
+    return f"{gib(workload.gpu_memory_mib)} {'MIG slice' if workload.isolation == 'mig' else 'fraction'}"
 
 
 def between(low: str, high: str) -> str:

@@ -9,6 +9,7 @@ from gpuaas.client.logs import Output, read_log
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.access import Ticket
 from gpuaas.protocol.fields import Input
+from gpuaas.protocol.sizing import Profile
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.protocol.workloads import FINAL, State, Workload
 
@@ -82,6 +83,10 @@ class Workloads:
     def metrics(self, workload_id: str, *, recent: bool = False) -> wire.Metrics:
         params = {"span": "recent" if recent else "all"}
         return self._connection.call(wire.Metrics, "GET", f"{at('workloads', workload_id)}/metrics", params=params)
+
+    def profile(self, workload_id: str) -> Profile:
+        """What it and work like it have used on each offer, and a cheaper size if one would do."""
+        return self._connection.call(Profile, "GET", f"{at('workloads', workload_id)}/profile")
 
     def link(self, workload_id: str, port: int | None = None) -> str:
         """A URL that opens one of its ports in a browser, once."""

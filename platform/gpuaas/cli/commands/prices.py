@@ -7,9 +7,9 @@ import typer
 from gpuaas.cli.commands.login import PANEL
 from gpuaas.cli.durations import until
 from gpuaas.cli.options import Json
-from gpuaas.cli.output import facts, show, show_json, show_list, table
+from gpuaas.cli.output import facts, say, show, show_json, show_list, table
 from gpuaas.cli.session import connected, currency_of
-from gpuaas.cli.wording import money
+from gpuaas.cli.wording import gib, money
 
 app = typer.Typer()
 
@@ -27,16 +27,18 @@ class Grouping(StrEnum):
 
 @app.command(rich_help_panel="Launch")
 def offers(as_json: Json = False) -> None:
-    """List the GPUs on offer, cheapest first."""
+    """List the GPUs on offer, cheapest first, and then their slices and fractions."""
     with connected() as cloud:
-        found, currency = sorted(cloud.offers(), key=lambda each: each.price_micros_per_hour or 0), currency_of(cloud)
+        found = sorted(cloud.offers(), key=lambda each: (each.isolation != "whole", each.price_micros_per_hour or 0))
+        currency = currency_of(cloud)
     rows = (
         {
             "offer": each.id,
             "gpu": f"{each.name}{' (simulated)' if each.simulated else ''}",
-            "gpu memory": f"{each.gpu_memory_mib / 1024:.0f} GiB",
+            "isolation": f"{each.isolation} ({each.sharing})" if each.sharing else each.isolation,
+            "gpu memory": gib(each.gpu_memory_mib),
             "cpus": f"{each.cpu_milli / 1000:g}",
-            "memory": f"{each.memory_mib / 1024:.0f} GiB",
+            "memory": gib(each.memory_mib),
             "an hour": money(each.price_micros_per_hour or 0, currency),
             "per node": each.most_per_node,
             "free": f"{each.available}{', and more to rent' if each.rentable else ''}",
@@ -44,6 +46,9 @@ def offers(as_json: Json = False) -> None:
         for each in found
     )
     show_list(found, rows, as_json=as_json, empty="The operator has published no offer yet.")
+    notes = {each.sharing or each.isolation: each.isolation_note for each in found if each.isolation != "whole"}
+    if notes and not as_json:
+        say("", *facts(notes.items()))
 
 
 @app.command(rich_help_panel=PANEL)

@@ -43,17 +43,24 @@ def ps(
 @app.command("show", rich_help_panel=PANEL)
 def show_workload(name: WorkloadName, as_json: Json = False) -> None:
     """Describe a workload, and all that has happened to it."""
+    from gpuaas.cli.quotes import choice_facts
+
     with connected() as cloud:
         workload = cloud.workloads.find(name)
         if as_json:
             return show_json(workload)
         events, currency = list(cloud.workloads.events(workload.id)), currency_of(cloud)
     hourly = wording.money(workload.price_micros_per_hour * workload.gpus * workload.nodes, currency)
+    unfilled = ", plus the unfilled part of its card" if workload.closes_card else ""
     described = {
         "Workload": f"{wording.titled(workload)}, {workload.kind} of {workload.owner}",
         "State": f"{workload.state}. {workload.reason} {wording.outlook(workload)}",
         "Exit code": workload.exit_code,
         "GPUs": f"{wording.gpus(workload, simulated=workload.simulated)}, in the pool {workload.pool}",
+        "Part": wording.part(workload),
+        "Precision": workload.precision,
+        **dict(choice_facts(workload.sizing, currency) if workload.sizing else ()),
+        "Turn": workload.turn_s and write_duration(workload.turn_s),
         "Image": workload.image,
         "Command": shlex.join(workload.command),
         "Variables": ", ".join([*workload.env_names, *(f"{each} (secret)" for each in workload.secrets)]),
@@ -61,7 +68,7 @@ def show_workload(name: WorkloadName, as_json: Json = False) -> None:
         "Ports": ", ".join(map(str, workload.ports)),
         "Limit": workload.max_run_s and write_duration(workload.max_run_s),
         "Idle stop": workload.stop_after_idle_s and write_duration(workload.stop_after_idle_s),
-        "Cost": f"{wording.money(workload.cost_micros, currency)} so far, at {hourly} an hour",
+        "Cost": f"{wording.money(workload.cost_micros, currency)} so far, at {hourly} an hour{unfilled}",
     }
     for line in [*facts(described.items()), ""]:
         show(line)
@@ -95,6 +102,7 @@ def _row(workload: "Workload", currency: str) -> dict[str, object]:
         "kind": workload.kind,
         "state": workload.state,
         "gpus": wording.gpus(workload, simulated=workload.simulated),
+        "part": wording.part(workload),
         "owner": workload.owner,
         "age": since(workload.created_at),
         "cost": wording.money(workload.cost_micros, currency),

@@ -1,0 +1,66 @@
+"""A quote in words."""
+
+from gpuaas.cli import wording
+from gpuaas.cli.durations import write_duration
+from gpuaas.cli.output import facts
+from gpuaas.protocol.catalog import Offer
+from gpuaas.protocol.sizing import Sizing
+from gpuaas.protocol.workloads import Quote
+
+
+def price_facts(quote: Quote) -> list[tuple[str, str]]:
+    def money(micros: int) -> str:
+        return wording.money(micros, quote.currency)
+
+    each = f" for each of {quote.copies} jobs" if quote.copies > 1 else ""
+    price = ("Price", f"{money(quote.total_micros_per_hour)} an hour{each}{', preemptible' * quote.preemptible}")
+    if (unfilled := quote.unfilled) is None:
+        return [price]
+    if unfilled.micros_per_hour < 0:
+        effect = f"{money(-unfilled.micros_per_hour)} an hour less, since it fills a card that you pay for already"
+    else:
+        effect = f"{money(unfilled.micros_per_hour)} an hour more, for the {unfilled.gpus:.0%} of its card left empty"
+    now, most = (quote.total_micros_per_hour + n for n in (unfilled.micros_per_hour, unfilled.most_micros_per_hour))
+    return [
+        price,
+        ("Unfilled", f"{effect}. No other tenant can use that card; your other fractions can."),
+        ("In all", f"{money(now)} an hour more on your bill now, and {money(most)} when it is alone on its card"),
+    ]
+
+
+def choice_facts(sizing: Sizing, currency: str) -> list[tuple[str, str]]:
+    ceiling = sizing.max_price_micros_per_hour
+    choices = [
+        f"{each.offer}: up to {wording.money(each.total_micros_per_hour, currency)} an hour, at {each.speed:.0%} of "
+        f"the best speed ({'measured' if each.measured else 'estimated'})"
+        for each in sizing.choices
+    ]
+    return [
+        ("Sizing", sizing.reason),
+        *((f"  Choice {place}", choice) for place, choice in enumerate(choices, 1)),
+        ("Ceiling", "" if ceiling is None else f"{wording.money(ceiling, currency)} an hour"),
+    ]
+
+
+def terms(quote: Quote, offer: Offer | None, *, with_choices: bool) -> list[str]:
+    starts = "now" if quote.starts_now else wording.within(quote.expected_start) if quote.expected_start else "later"
+    likely = None
+    if (cost := quote.likely_total_micros) and (time := quote.expected_run_s):
+        total = wording.between(*(wording.money(each * quote.copies, quote.currency) for each in (cost.low, cost.high)))
+        likely = f"{total} in all, running for {wording.between(write_duration(time.low), write_duration(time.high))}"
+    stops = [f"after {write_duration(quote.max_run_s)}"] if quote.max_run_s else []
+    stops += [f"when idle for {write_duration(quote.stop_after_idle_s)}"] if quote.stop_after_idle_s else []
+    part = offer if offer and offer.isolation != "whole" else None
+    return facts(
+        [
+            ("GPUs", f"{wording.gpus(quote, simulated=bool(offer and offer.simulated))}, in the pool {quote.pool}"),
+            ("Isolation", part and f"{wording.gib(part.gpu_memory_mib)}. {part.isolation_note}"),
+            *(choice_facts(quote.sizing, quote.currency) if quote.sizing and with_choices else ()),
+            *price_facts(quote),
+            ("Quota", part and f"{quote.quota_gpus:g} GPU more in use"),
+            ("Starts", starts if quote.starts_now or not quote.reason else f"{starts}. {quote.reason}"),
+            ("Likely", likely),
+            ("Stops", ", or ".join(stops)),
+            *(("Note", note) for note in quote.notes),
+        ]
+    )
