@@ -29,7 +29,7 @@ _MOST_COMMAND_BYTES = 128 << 10
 _MOST_ARRAY_BYTES = 16 << 20
 _MOST_LAUNCHED_WITH_ARRAY = 10_000
 _AS_GIVEN = {"template", "env", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
-_AS_GIVEN |= {"volumes", "mounts"}
+_AS_GIVEN |= {"volumes", "mounts", "turn_s", "traffic", "precision"}
 
 
 def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
@@ -66,10 +66,10 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
 
 
 def _offers_by_merit(spec: WorkloadSpec, tenant: Tenant) -> list[str]:
-    """Those with room now come first, and of those the cheapest."""
-    offers = list(published_offers().order_by("list_price_micros_per_hour", "pk"))
+    """Whole GPUs. Those with room now come first, and of those the cheapest."""
+    offers = list(published_offers().filter(sharing="").order_by("list_price_micros_per_hour", "pk"))
     if not offers:
-        raise Invalid({"offer": "The operator has published no offer yet."})
+        raise Invalid({"offer": "The operator has published no offer of whole GPUs yet."})
     availability = Availability(tenant)
     offers.sort(key=lambda offer: not availability.has_room(offer.shape(spec.gpus, spec.nodes)))
     return [offer.pk for offer in offers]
@@ -106,10 +106,12 @@ def _size_bytes(texts: Iterable[str]) -> int:
 
 
 def _check_wishes(spec: WorkloadSpec, kind: str) -> None:
-    if kind != "job" and (batch := [name for name in ("retry", "array") if getattr(spec, name)]):
+    if kind != "job" and (batch := [name for name in ("retry", "array", "turn_s") if getattr(spec, name)]):
         raise Invalid(dict.fromkeys(batch, "Only a job can have this. Set `kind` to `job`."))
     if spec.resumable and spec.preemptible is False:
         raise Invalid({"preemptible": "Resumable work is always preemptible. Leave one of the two out."})
+    if spec.turn_s and not spec.resumable:
+        raise Invalid({"turn_s": "Only a job that keeps its progress can take turns. Set `resumable`."})
     if spec.deadline and spec.deadline <= clock.now():
         raise Invalid({"deadline": "It has passed already."})
 

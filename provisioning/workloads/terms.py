@@ -21,9 +21,12 @@ def take_size(workload: Workload, offer_id: str, gpus: int) -> None:
     if Offer.objects.filter(pk=offer_id, state=OfferState.WITHDRAWN).exists():
         raise Invalid({"offer": f"The operator has withdrawn the offer '{offer_id}'. Choose another."})
     workload.offer = offer = named(published_offers(), "offer", offer_id)
+    _check_offer(workload, offer, gpus)
     shape = offer.shape(gpus)
     workload.gpu_type_id, workload.gpus, workload.gpu_milli = shape.gpu_type, gpus, offer.gpu_milli
     workload.cpu_milli, workload.memory_mib, workload.disk_mib = shape.cpu_milli, shape.memory_mib, shape.disk_mib
+    workload.sharing, workload.mig_profile = offer.sharing, offer.mig_profile
+    workload.gpu_memory_mib, workload.closes_card = offer.gpu_memory_mib, False
 
 
 def take_pool(workload: Workload, pool: Pool, spec: WorkloadSpec) -> None:
@@ -49,7 +52,8 @@ def check_time_limits(workload: Workload, wanted: Mapping[str, Any]) -> None:
 
 
 def renew(workload: Workload) -> None:
-    """Today's price, and today's bounds on its run time and idle time."""
+    """Today's price, today's bounds on its run time and idle time, and whether its pool is one of trust today."""
+    workload.closes_card = workload.isolation == "shared" and not workload.pool.trusted
     wanted_s = workload.max_run_s or workload.tenant.default_run_s or workload.pool.default_run_s
     workload.max_run_s = min(filter(None, [wanted_s, _most_run_s(workload)]), default=None)
     workload.stop_after_idle_s = min(filter(None, [workload.stop_after_idle_s, _most_idle_s(workload)]), default=None)
@@ -63,6 +67,19 @@ def take_price(workload: Workload, at: datetime) -> None:
     preemptible_percent = workload.pool.preemptible_discount_percent if workload.preemptible else 0
     workload.price_micros_per_hour = prices.discounted(list_price, tenant_percent, preemptible_percent)
     workload.list_price_micros_per_hour, workload.priced_at = list_price, at
+
+
+def _check_offer(workload: Workload, offer: Offer, gpus: int) -> None:
+    if offer.sharing and gpus * workload.nodes > 1:
+        message = (
+            f"The offer '{offer.pk}' is a part of a GPU, and a workload can have only one: CUDA cannot join parts. "
+            "Ask for a larger part, or for whole GPUs."
+        )
+        raise Invalid({"gpus" if gpus > 1 else "nodes": message})
+    card = offer.gpu_type
+    if workload.precision and card.precisions and workload.precision not in card.precisions:
+        message = f"The {card.name} has no {workload.precision}, only {', '.join(card.precisions)}."
+        raise Invalid({"precision": f"{message} Choose another GPU type or precision."})
 
 
 def _most_run_s(workload: Workload) -> int | None:

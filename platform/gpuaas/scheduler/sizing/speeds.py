@@ -1,0 +1,64 @@
+"""How fast a workload would be on each size: as measured, or else by the catalog, scaled to what was measured."""
+
+import math
+from collections.abc import Sequence
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from gpuaas.scheduler.model import WHOLE
+from gpuaas.scheduler.sizing.profile import Profile, Size, Trial, by_size, mean_of, timed
+
+# Both are spreads of the logarithm of a speed. Larger ones try more sizes, and pay for more bad tries.
+_CATALOG_DOUBT = 0.4
+_RUN_DOUBT = 0.05
+
+
+class Speed(NamedTuple):
+    value: float  # only its ratio to the other sizes' has a meaning
+    doubt: float
+    measured: bool
+
+
+def estimate(sizes: Sequence[Size], profile: Profile) -> dict[Size, Speed]:
+    catalog = _Catalog([*sizes, *(each.size for each in profile)])
+    measured = by_size(timed(profile))
+    throughputs = {
+        size: geometric_mean(each.tally.throughput.value or 0 for each in trials) for size, trials in measured.items()
+    }
+
+    def speed(size: Size) -> Speed:
+        if size in measured:
+            return Speed(throughputs[size], _RUN_DOUBT / math.sqrt(len(measured[size])), measured=True)
+        if measured:
+            nearest = [each for each in measured if each.gpu_type == size.gpu_type] or measured
+            guess = geometric_mean(throughputs[each] * catalog.speed_up(measured[each], size) for each in nearest)
+        elif warm := by_size(each for each in profile if each.tally.warm):
+            guess = geometric_mean(catalog.speed_up(trials, size) for trials in warm.values())
+        else:
+            guess = catalog.card(size) * size.compute_milli / WHOLE
+        return Speed(guess, _CATALOG_DOUBT, measured=False)
+
+    return {size: speed(size) for size in sizes}
+
+
+class _Catalog:
+    """A card that lacks a figure is taken to be like the others."""
+
+    def __init__(self, sizes: Sequence[Size]) -> None:
+        self._tflops = geometric_mean({each.tflops for each in sizes if each.tflops} or [1])
+        self._bandwidth = geometric_mean({each.bandwidth_gb_per_s for each in sizes if each.bandwidth_gb_per_s} or [1])
+
+    def card(self, size: Size, memory_bound: float = 0.5) -> float:
+        tflops, bandwidth = size.tflops or self._tflops, size.bandwidth_gb_per_s or self._bandwidth
+        return math.pow(tflops, 1 - memory_bound) * math.pow(bandwidth, memory_bound)
+
+    def speed_up(self, trials: Sequence[Trial], size: Size) -> float:
+        """From the size of these trials to another. Only the time in which the GPU was busy changes (Amdahl's law)."""
+        old = trials[0].size
+        utilization = mean_of(each.tally.utilization.value for each in trials)
+        bandwidth = mean_of(each.tally.bandwidth.value for each in trials)
+        busy = 1 if utilization is None else min(1, utilization / 100)
+        memory_bound = min(1, bandwidth / utilization) if utilization and bandwidth is not None else 0.5
+        old_milli = WHOLE if old.is_fraction else old.compute_milli  # a fraction's utilisation is of its whole card
+        slowdown = self.card(old, memory_bound) * old_milli / (self.card(size, memory_bound) * size.compute_milli)
+        return 1 / (1 - busy + busy * slowdown)

@@ -1,0 +1,53 @@
+"""Reads a workload's profile, in the scheduler's terms."""
+
+from django.db.models import F, QuerySet, Window
+from django.db.models.functions import RowNumber
+from pydantic import TypeAdapter
+
+from gpuaas.scheduler.sizing import profile as pure
+from gpuaas.scheduler.sizing.tally import Tally
+from provisioning.catalog.models import Offer
+from provisioning.profiles.models import Trial
+from provisioning.workloads.models import Workload
+
+TALLIES = TypeAdapter(Tally)
+NEWEST_FIRST = ("-started_at", "-pk")
+
+
+def key_of(workload: Workload) -> str:
+    """On another number of GPUs, a program has another speed and needs other memory on each."""
+    return f"{'.'.join(workload.signature)} {workload.nodes}x{workload.gpus}"
+
+
+def ranked_by_age(rows: QuerySet[Trial]) -> QuerySet[Trial]:
+    """With an `age` to filter by: 1 is the newest of its profile on its offer, at its precision."""
+    alike = [F(name) for name in ("tenant", "key", "offer", "precision")]
+    return rows.alias(age=Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST))
+
+
+def trials_of(workload: Workload) -> QuerySet[Trial]:
+    """At every precision, newest first."""
+    rows = ranked_by_age(Trial.objects.filter(tenant=workload.tenant_id, key=key_of(workload)))
+    return rows.filter(age__lte=pure.TRIALS_KEPT).select_related("offer__gpu_type").order_by(*NEWEST_FIRST)  # type: ignore[misc]
+
+
+def profile_of(workload: Workload) -> pure.Profile:
+    """At its own precision."""
+    return [as_pure(row) for row in trials_of(workload) if row.precision == (workload.precision or "")]
+
+
+def as_pure(row: Trial) -> pure.Trial:
+    return pure.Trial(size_of(row.offer, row.precision), TALLIES.validate_python(row.tally), row.ran_out)
+
+
+def size_of(offer: Offer, precision: str | None) -> pure.Size:
+    card = offer.gpu_type
+    return pure.Size(
+        offer.pk,
+        card.pk,
+        offer.gpu_memory_mib or card.memory_mib,
+        card.tflops.get(precision or "fp32"),
+        card.bandwidth_gb_per_s,
+        offer.compute_milli,
+        offer.sharing,
+    )
