@@ -10,7 +10,9 @@ def assume_starts(scene: Scene, decided: Plan) -> dict[str, Wait]:
     """Moves the scene's snapshot on to after the plan's starts, and says why the rest waits."""
     snapshot = scene.snapshot
     for workload_id, node_ids in decided.starts.items():
-        snapshot.occupy(pure.Run(snapshot.dequeue(workload_id), node_ids, scene.now_s))
+        snapshot.occupy(
+            pure.Run(snapshot.dequeue(workload_id), node_ids, scene.now_s, seats=decided.seats[workload_id])
+        )
     return {each.id: _with_capacity(decided.wait_of(each), each, snapshot) for each in snapshot.waiting.values()}
 
 

@@ -81,7 +81,7 @@ class Cluster:
             self.plan = decided = self.decide()
             self.snapshot.promised = decided.promised
             for job, nodes in decided.starts.items():
-                self.snapshot.occupy(Run(self.snapshot.dequeue(job), nodes, self.now))
+                self.snapshot.occupy(Run(self.snapshot.dequeue(job), nodes, self.now, seats=decided.seats[job]))
                 self.started_at.setdefault(job, self.now)
                 started.append(job)
             for job, eviction in decided.evictions.items():

@@ -45,10 +45,16 @@ class Books:
         twin.holdings, twin.unpromised = self.holdings.copy(), self.unpromised.copy()
         return twin
 
-    def charge(
-        self, request: Request, held_milli: int, shared_milli: int, closed_milli: int = 0, rented_milli: int = 0
-    ) -> None:
-        """Negative amounts give back."""
+    def hold(self, request: Request, own_milli: int, unfilled_milli: int = 0) -> None:
+        """Against limits. A card's unfilled part is its tenant's, and no user's. Negative amounts give back."""
+        was = self.holdings[request.tenant]
+        held = _plus(was.held, own_milli, ANY, request.shape.gpu_type, user_key(request.user))
+        self.holdings[request.tenant] = Holding(_plus(held, unfilled_milli, ANY, request.shape.gpu_type), *was[1:])
+
+    def share(self, request: Request, shared_milli: int, *, closed_milli: int, rented_milli: int) -> None:
+        """Against guarantees. `rented_milli` is a part of `shared_milli`."""
+        if not (shared_milli or closed_milli):
+            return
         tenant, gpu_type = request.tenant, request.shape.gpu_type
         was, guarantee = self.holdings[tenant], self.guarantees[tenant]
         firm_milli = 0 if request.preemptible else shared_milli - rented_milli
@@ -58,7 +64,7 @@ class Books:
             self.unpromised[gpu_type] -= firm_spilled
             self.unpromised[ANY] -= _growth(was.firm_spill, firm_spilled, guarantee[ANY])
         self.holdings[tenant] = Holding(
-            _plus(was.held, held_milli, ANY, gpu_type, user_key(request.user)),
+            was.held,
             _plus(was.shared, shared_milli, gpu_type),
             _plus(was.firm, firm_milli, gpu_type),
             was.spill + spilled,
@@ -74,9 +80,14 @@ class Books:
             if name in quota.limit_milli:
                 yield key, held.get(key, 0) + quota.elsewhere_milli.get(key, 0), quota.limit_milli[name]
 
-    def passed_limits(self, request: Request, more_milli: int = 0) -> set[str]:
-        """The keys of the request's limits that are passed, or would be with so much more."""
-        return {key for key, used_milli, limit_milli in self.limits(request) if used_milli + more_milli > limit_milli}
+    def passed_limits(self, request: Request) -> set[str]:
+        """The keys of those of its limits that are passed."""
+        return {key for key, used_milli, limit_milli in self.limits(request) if used_milli > limit_milli}
+
+    def limits_in_the_way(self, request: Request, *, joining: bool = False) -> set[str]:
+        """The keys of those that its start would pass."""
+        limits = self.limits(request)
+        return {key for key, used, limit in limits if used + needed_milli(request, key, joining=joining) > limit}
 
     def open_to_firm_milli(self, tenant: str, gpu_type: str) -> int:
         holding, guarantee = self.holdings[tenant], self.guarantees[tenant]
@@ -100,13 +111,18 @@ class Books:
         return max(0, of_type), max(0, guarantee[ANY] - holding.spill)
 
     def is_guaranteed(self, request: Request) -> bool:
-        return request.gpus * WHOLE <= sum(self.idle_milli(request.tenant, request.shape.gpu_type))
+        return request.milli <= sum(self.idle_milli(request.tenant, request.shape.gpu_type))
 
     def spill_milli(self, tenant: str, gpu_type: str) -> int:
         return max(0, self.holdings[tenant].shared.get(gpu_type, 0) - self.guarantees[tenant].get(gpu_type, 0))
 
     def borrowed_milli(self, tenant: str) -> int:
         return max(0, self.holdings[tenant].spill - self.guarantees[tenant][ANY])
+
+
+def needed_milli(request: Request, key: str, *, joining: bool = False) -> int:
+    """Under this limit. A fraction that is `joining` a card which its tenant holds adds only to its user's use."""
+    return request.own_milli if key.startswith(EACH_USER) else 0 if joining else request.milli
 
 
 def _growth(amount: int, change: int, allowance: int) -> int:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpuaas.scheduler.draft import Draft, Reach
 from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.ranking import Victim
+from gpuaas.scheduler.room import Place
 from gpuaas.scheduler.victims import Choice, cheapest
 
 _SPARE_NODES = 4  # how many of the emptiest nodes are tried, beyond those that the request needs
@@ -34,7 +35,7 @@ class Consolidation:
             for column in emptiest.tolist()
             for run in draft.snapshot.on_node[column].values()
             if (its := run.request).resumable and its.gpus < shape.gpus and its.shape.nodes == 1
-            if not (run.leaving or its.pinned)
+            if not (run.leaving or its.pinned or its.shape.is_part)
         ]
         choice = cheapest(room, shape, emptiest, draft.evictable_for(request, movable, by_right=False), draft.now)
         return choice and _rehouse(draft, choice)
@@ -45,7 +46,7 @@ class Consolidation:
         return any(
             (shared or last.tenant == request.tenant)
             and last.id not in self.draft.plan.starts
-            and not books.passed_limits(last, WHOLE)
+            and not books.limits_in_the_way(last)
             and (last.preemptible or not shared or books.open_to_firm_milli(last.tenant, gpu_type) >= WHOLE)
             for last in self._wanting_one_gpu.get(gpu_type, ())
         )
@@ -70,7 +71,7 @@ def _rehouse(draft: Draft, choice: Choice) -> Moves | None:
         if reach is None or not len(fitting := trial.fitting(trial.free, request.shape, reach.among)):
             return None
         homes.append((request, trial.tightest(request.shape, fitting)))
-        trial.take(request.shape, homes[-1][1])
+        trial.take(request, Place(homes[-1][1]))
     return Moves(choice, homes)
 
 

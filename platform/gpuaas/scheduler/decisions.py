@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import Request, Seat
 
 
 class Cause(StrEnum):
@@ -53,6 +53,7 @@ class Eviction:
 @dataclass
 class Plan:
     starts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each request's nodes, by rank; in order of merit
+    seats: dict[str, tuple[Seat, ...]] = field(default_factory=dict)  # of each start
     evictions: dict[str, Eviction] = field(default_factory=dict)  # by the id of the run's request
     promised: list[str] = field(default_factory=list)  # those `MAKING_ROOM`: the next snapshot's `promised`
     wake_at: float | None = None  # plan again then, even if nothing has happened

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuaas.scheduler import bookings
 from gpuaas.scheduler.decisions import Eviction, Plan
-from gpuaas.scheduler.model import ANY, WHOLE, Request, Run
+from gpuaas.scheduler.model import ANY, Request, Run
+from gpuaas.scheduler.placement.choice import choose
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.ranking import Standing, Victim
-from gpuaas.scheduler.room import Columns
+from gpuaas.scheduler.room import Columns, Place
 from gpuaas.scheduler.snapshot import Snapshot
 
 
@@ -102,11 +104,17 @@ class Draft:
             self.wake_at(min(too_young))
         return [each for each in found if each.safe_until <= self.now]
 
-    def start(self, request: Request, columns: Sequence[int]) -> None:
-        self.room.take(request.shape, columns)
-        self._charge(request, columns)
-        self.plan.starts[request.id] = request.pinned or tuple(self.room.nodes[each].id for each in columns)
-        for column in columns:
+    def every_reach(self, request: Request) -> list[Reach]:
+        return [*self.reaches(request), *self.rented_reaches(request)]
+
+    def choose(self, request: Request, fitting: Columns, *, joining: bool = False) -> Place:
+        return choose(self.room, request, fitting, self.snapshot.mix, self.policy, joining=joining)
+
+    def start(self, request: Request, place: Place) -> None:
+        bookings.take(self.room, self.books, request, place)
+        self.plan.starts[request.id] = request.pinned or tuple(self.room.nodes[each].id for each in place.columns)
+        self.plan.seats[request.id] = place.seats
+        for column in place.columns:
             self.started_on.setdefault(column, []).append(request)
 
     def promise(self, request: Request, columns: Sequence[int]) -> None:
@@ -115,22 +123,14 @@ class Draft:
 
     def hold(self, request: Request, columns: Sequence[int]) -> None:
         if columns:
-            self.room.promise(request.shape, columns)
-            self._charge(request, columns)
+            bookings.promise(self.room, self.books, request, self.room.to_promise(request.shape, columns))
 
     def evict(self, run: Run, eviction: Eviction | None) -> None:
-        """With no `eviction`, its room is only spoken for. Either way it counts against limits until it is gone."""
-        request, columns = run.request, self.room.columns(run)
-        self.doomed.add(request.id)
-        self.room.add(self.room.soon, request.shape, columns, 1)
-        self.books.charge(request, 0, -self.room.shared_milli(request.shape, columns))
+        """With no `eviction`, its room is only spoken for."""
+        self.doomed.add(run.request.id)
+        bookings.dismiss(self.room, self.books, run.request, self.room.place(run))
         if eviction:
-            self.plan.evictions[request.id] = eviction
+            self.plan.evictions[run.request.id] = eviction
 
     def wake_at(self, moment: float) -> None:
         self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
-
-    def _charge(self, request: Request, columns: Sequence[int]) -> None:
-        room, shape = self.room, request.shape
-        held_milli = shape.gpus * len(columns) * WHOLE
-        self.books.charge(request, held_milli, room.shared_milli(shape, columns), 0, room.rented_milli(shape, columns))

@@ -29,7 +29,7 @@ def shares(snapshot: Snapshot) -> dict[str, Share]:
     for name, tenant in snapshot.tenants.items():
         queued: Counter[str] = Counter()
         for batch in tenant.batches.values():
-            queued[batch[0].shape.gpu_type] += WHOLE * batch[0].gpus * len(batch)
+            queued[batch[0].shape.gpu_type] += batch[0].own_milli * len(batch)
         dedicated = sum((Counter(room.nodes[each].gpus) for each in room.dedicated.get(name, ())), Counter[str]())
         guarantee, beyond = books.guarantees[name], {}
         waiting[name], guaranteed[name] = queued.total(), WHOLE * dedicated.total() + sum(guarantee.values())

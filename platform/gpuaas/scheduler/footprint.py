@@ -1,8 +1,8 @@
-"""What a booking takes of its tenant's quota, and what it costs. The scheduler, quotes and bills all ask here."""
+"""What a booking takes of its tenant's quota, and what it costs."""
 
 from typing import NamedTuple
 
-from gpuaas.scheduler.model import WHOLE, Part
+from gpuaas.scheduler.model import Part
 
 
 class Footprint(NamedTuple):
@@ -26,6 +26,6 @@ def footprint(part: Part, units: int = 1, price_micros_per_hour: int = 0, *, bes
 
     `beside_milli` is what the others on that card fill. With none, this is the most that the booking can come to.
     """
-    unfilled_milli = WHOLE - part.milli - beside_milli if part.closed_for else 0
+    unfilled_milli = part.unfilled_milli(beside_milli)
     unfilled_micros = price_micros_per_hour * unfilled_milli // part.milli
     return Footprint(part.milli * units, price_micros_per_hour * units, unfilled_milli, unfilled_micros)

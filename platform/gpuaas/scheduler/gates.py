@@ -1,8 +1,9 @@
 """What quotas hold a request back from, whatever room there is, and the quota that is kept for one that has waited."""
 
+from gpuaas.scheduler.books import needed_milli
 from gpuaas.scheduler.decisions import Cause, Wait
 from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Request
+from gpuaas.scheduler.model import ANY, EACH_USER, Request
 
 # Quota cannot be backfilled, so it is kept for a request only after this wait.
 _PATIENCE_S = 1800
@@ -18,7 +19,7 @@ class Gates:
         if not self.draft.books.quotas[request.tenant].limit_milli:
             return None
         for key, used_milli, limit_milli in self.draft.books.limits(request):
-            if used_milli + request.gpus * WHOLE > limit_milli:
+            if used_milli + needed_milli(request, key) > limit_milli:
                 cause = (
                     Cause.LIMIT if key == ANY else Cause.USER_LIMIT if key.startswith(EACH_USER) else Cause.TYPE_LIMIT
                 )
@@ -33,26 +34,26 @@ class Gates:
     def keep_limit(self, request: Request) -> None:
         """So that smaller requests do not take each GPU of it as it comes free."""
         if self._is_impatient(request):
-            needed_milli, limits = request.gpus * WHOLE, list(self.draft.books.limits(request))
-            if all(needed_milli <= limit for _, _, limit in limits):
-                self._kept_limits.update(
-                    (request.tenant, key) for key, used, most in limits if used + needed_milli > most
-                )
+            books = self.draft.books
+            if all(request.milli <= limit for _, _, limit in books.limits(request)):
+                self._kept_limits.update((request.tenant, key) for key in books.limits_in_the_way(request))
 
     def firm_wait(self, request: Request) -> Wait | None:
         """Work that cannot be evicted must stay off other tenants' guarantees, even while they are idle."""
         if request.preemptible:
             return None
         books, tenant, gpu_type = self.draft.books, request.tenant, request.shape.gpu_type
-        needed_milli, open_milli = request.gpus * WHOLE, books.open_to_firm_milli(tenant, gpu_type)
-        if needed_milli <= open_milli:
+        open_milli = books.open_to_firm_milli(tenant, gpu_type)
+        if request.milli <= open_milli:
             kept = (tenant, gpu_type) in self._kept_firm or (
                 (ANY, gpu_type) in self._kept_firm and not books.is_guaranteed(request)
             )
             return Wait(Cause.BEHIND_RESERVATION) if kept else None
-        if self._is_impatient(request) and needed_milli <= books.ever_open_to_firm_milli(tenant, gpu_type):
+        if self._is_impatient(request) and request.milli <= books.ever_open_to_firm_milli(tenant, gpu_type):
             self._kept_firm |= {(tenant, gpu_type), (ANY, gpu_type)}
         return Wait(Cause.GUARANTEED_TO_OTHERS, {"open_milli": open_milli})
 
     def _is_impatient(self, request: Request) -> bool:
-        return request.gpus > 1 and self.draft.now - request.queued_at >= _PATIENCE_S
+        """A whole GPU is large too, where slices and fractions take quota in smaller bites."""
+        is_large = request.gpus > 1 or (not request.shape.is_part and self.draft.room.seating.part_count > 0)
+        return is_large and self.draft.now - request.queued_at >= _PATIENCE_S

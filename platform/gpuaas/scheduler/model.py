@@ -27,6 +27,10 @@ class Part(NamedTuple):
         """Parts can be on one card only if this is the same."""
         return f"{self.sharing} {self.closed_for}".strip()
 
+    def unfilled_milli(self, beside_milli: int = 0) -> int:
+        """What it keeps closed of its card, and neither it nor those beside it fill."""
+        return WHOLE - self.milli - beside_milli if self.closed_for else 0
+
 
 class Shape(NamedTuple):
     """What a request needs on each of its nodes, all at once."""
@@ -72,7 +76,8 @@ class Request:
 
     # Worked out from the rest, once: a plan reads these for thousands of requests.
     gpus: int = field(init=False, repr=False, compare=False)
-    milli: int = field(init=False, repr=False, compare=False)  # the most that it adds to its tenant's use
+    own_milli: int = field(init=False, repr=False, compare=False)  # what it fills, and adds to its user's use
+    milli: int = field(init=False, repr=False, compare=False)  # the most that it adds to its tenant's
     # Where one request finds no room, neither does a lower-ranked one of its kind.
     kind: tuple[object, ...] = field(init=False, repr=False, compare=False)
     # Requests of one batch differ only in age, so only the oldest needs to be looked at.
@@ -82,7 +87,8 @@ class Request:
         kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned, self.turn_s is None
         urgency = self.priority, self.deadline, self.run_limit_s, self.ran_s, self.waited_s
         object.__setattr__(self, "gpus", self.shape.gpus * self.shape.nodes)
-        object.__setattr__(self, "milli", self.gpus * (WHOLE if self.shape.part.closed_for else self.shape.part.milli))
+        object.__setattr__(self, "own_milli", self.gpus * self.shape.part.milli)
+        object.__setattr__(self, "milli", self.own_milli + self.shape.part.unfilled_milli())
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "batch", (*kind, self.user, self.signature, *urgency))
 

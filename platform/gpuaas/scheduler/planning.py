@@ -1,16 +1,21 @@
 """One plan. Tenants take turns, and on each turn a tenant's best request starts, makes room, or waits."""
 
 import heapq
+from dataclasses import replace
+
+import numpy as np
 
 from gpuaas.scheduler.decisions import Cause, Plan, Wait
 from gpuaas.scheduler.draft import Draft, Reach
 from gpuaas.scheduler.gates import Gates
-from gpuaas.scheduler.model import WHOLE, Request
+from gpuaas.scheduler.limits import enforce_limits
+from gpuaas.scheduler.model import Request
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.preemption import Preemption
 from gpuaas.scheduler.ranking import OVERDUE, STEP_S, Ranked
+from gpuaas.scheduler.relief import Relief
 from gpuaas.scheduler.reservations import Reservations
-from gpuaas.scheduler.room import Columns
+from gpuaas.scheduler.room import Columns, Place
 from gpuaas.scheduler.snapshot import Snapshot
 
 
@@ -22,13 +27,13 @@ class _Cycle:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.waits = draft, draft.plan.waits
         self.gates, self.reservations = Gates(draft), Reservations(draft)
-        self.preemption = Preemption(draft, self.reservations)
+        self.preemption, self.relief = Preemption(draft, self.reservations), Relief(draft, self.reservations)
         self.served: set[str] = set()
 
     def run(self) -> Plan:
         draft, snapshot = self.draft, self.draft.snapshot
         for tenant in snapshot.limited:
-            self.preemption.enforce_limits(tenant)
+            enforce_limits(draft, tenant)
         for request in filter(None, map(snapshot.waiting.get, snapshot.promised)):
             standing = draft.standing(request.tenant)
             self._serve(standing.ranked(request, 0, standing.held), last_try=False)
@@ -39,6 +44,7 @@ class _Cycle:
             tenant = heapq.heappop(turns)[-1]
             if self._take_turn(tenant, queues[tenant]) and queues[tenant]:
                 heapq.heappush(turns, self._turn(tenant, queues[tenant][0]))
+        self.relief.move_crowded_runs()
         if len(snapshot.waiting) > len(draft.plan.starts) and draft.policy.order != "fifo":
             draft.wake_at(draft.now - draft.now % STEP_S + STEP_S)
         return draft.plan
@@ -82,6 +88,10 @@ class _Cycle:
         if not (reaches := draft.reaches(request)):
             self.waits[request.kind] = Wait(Cause.PINNED_NODE_CLOSED)
             return False
+        if request.crowded_off and (place := self.relief.idler_place(request, than=request.crowded_off)):
+            return self._start(request, place)
+        if request.shape.part.closed_for and (place := self._place_on_own_card(request)):
+            return self._start(request, place)
         if not (wait := self.gates.limit_wait(request)):
             return self._find_room(request, rank, reaches, last_try=last_try)
         if self._displace(request, rank, reaches):
@@ -90,6 +100,22 @@ class _Cycle:
         if last_try:
             self.waits[request.batch] = wait
         return False
+
+    def _place_on_own_card(self, request: Request) -> Place | None:
+        """Its tenant holds such a card whole already, so guarantees and the tenant's limits have nothing to say."""
+        draft, room = self.draft, self.draft.room
+        if draft.books.limits_in_the_way(request, joining=True):
+            return None
+        for among, shared in draft.every_reach(request):
+            fitting = room.fitting(room.free, request.shape, among, joining=True)
+            if len(fitting) and len(fitting := self.reservations.open_to(request, fitting, shared=shared)):
+                return draft.choose(request, fitting, joining=True)
+        return None
+
+    def _start(self, request: Request, place: Place) -> bool:
+        self.draft.start(request, place)
+        self.served.add(request.id)
+        return True
 
     def _displace(self, request: Request, rank: float, reaches: list[Reach]) -> bool:
         """At a limit, a request can only take the place of its tenant's own work."""
@@ -116,9 +142,7 @@ class _Cycle:
                 if len(fitting) >= part.shape.nodes:
                     fitting, reserved = self.reservations.open_to(part, fitting, shared=shared), True
                 if len(fitting) >= part.shape.nodes:
-                    draft.start(request, held + room.tightest(part.shape, fitting))
-                    self.served.add(request.id)
-                    return True
+                    return self._start(request, self._with_home(request, held, draft.choose(part, fitting)))
         if rented and not at_home and (with_rented := draft.widest(request, reaches)):
             reaches, widest = [with_rented], with_rented
         if reaches and self._promised(request, self.preemption.make_room(rest, rank, reaches[-1])):
@@ -134,6 +158,13 @@ class _Cycle:
         else:
             self._wait_for_room(request, reaches[-1] if firm_wait and reaches else widest)
         return False
+
+    def _with_home(self, request: Request, at_home: list[int], rest: Place) -> Place:
+        if not at_home:
+            return rest
+        there = replace(request, shape=request.shape._replace(nodes=len(at_home)))
+        home = self.draft.choose(there, np.array(at_home))
+        return Place([*at_home, *rest.columns], home.seats + rest.seats)
 
     def _promised(self, request: Request, wait: Wait | None) -> bool:
         if wait:
@@ -153,5 +184,5 @@ class _Cycle:
     def _lacks_only_room(self, request: Request, among: Columns) -> bool:
         """In a full pool nothing is open to firm work, but it is room that it waits for, and may reserve."""
         room, shape = self.draft.room, request.shape
-        could_run = request.gpus * WHOLE <= self.draft.books.ever_open_to_firm_milli(request.tenant, shape.gpu_type)
+        could_run = request.milli <= self.draft.books.ever_open_to_firm_milli(request.tenant, shape.gpu_type)
         return could_run and len(room.fitting(room.free, shape, among)) < shape.nodes

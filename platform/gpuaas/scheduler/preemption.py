@@ -1,14 +1,14 @@
 """Whom a request may evict.
 
 Within its guarantee: any tenant's preemptible work that is borrowing. Otherwise only resumable work: its own tenant's
-that it clearly outranks, and that of tenants who would still have more of the surplus than its own.
+that it clearly outranks or whose turn is over, and that of tenants who would still have more of the surplus.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import takewhile
 
-from gpuaas.scheduler.books import Books
+from gpuaas.scheduler import limits, turns
 from gpuaas.scheduler.consolidation import Consolidation
 from gpuaas.scheduler.decisions import Cause, Eviction, Ground, Wait
 from gpuaas.scheduler.draft import Draft, Reach
@@ -35,8 +35,9 @@ class Preemption:
         if not (draft.snapshot.leaving or draft.snapshot.evictable):
             return None
         among = self.reservations.open_to(request, reach.among, shared=shared)
-        if (draft.snapshot.leaving or draft.doomed) and (choice := _already_coming(draft, request, among)):
-            return self._carry_out(request, choice)
+        for joining in _ways_in(request) if draft.snapshot.leaving or draft.doomed else ():
+            if choice := _already_coming(draft, request, among, joining=joining):
+                return self._carry_out(request, choice)
         if self._is_spent():
             return None
         if choice := self._take_from_guests(request):
@@ -46,10 +47,10 @@ class Preemption:
         if not is_passing and (moves := self.consolidation.find_moves(request, Reach(among, shared))):
             wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
             for moved, columns in moves.homes:
-                room.promise(moved.shape, columns)
+                room.promise(moved, room.to_promise(moved.shape, columns))
                 draft.plan.promised.append(moved.id)
             return wait
-        own = self._outranked(request, rank, shared=shared)
+        own = self._own_victims(request, rank, shared=shared)
         choice = self._take_from_others(request, own, among) if shared else None
         choice = choice or cheapest(room, request.shape, among, own, draft.now)
         return choice and self._carry_out(request, choice)
@@ -60,44 +61,18 @@ class Preemption:
 
     def displace(self, request: Request, rank: float, reach: Reach) -> Wait | None:
         """Evicts the tenant's own runs that it outranks, until it has both room and a place under its limits."""
-        draft, needed_milli = self.draft, request.gpus * WHOLE
-        own = self._outranked(request, rank, shared=reach.shared)
+        draft = self.draft
+        own = self._own_victims(request, rank, shared=reach.shared)
         if not (own or request.id in draft.snapshot.promised) or self._is_spent():
             return None
         among = self.reservations.open_to(request, reach.among, shared=reach.shared)
-        choice = _already_coming(draft, request, among) or cheapest(draft.room, request.shape, among, own, draft.now)
-        if choice is None:
-            return None
-        after, chosen = self._once_gone(request.tenant), {victim.id for victim in choice.victims}
-        for victim in sorted(own, key=lambda each: each.id not in chosen):
-            its, passed = victim.run.request, after.passed_limits(request, needed_milli)
-            if victim.id in chosen or passed.intersection(key for key, _, _ in after.limits(its)):
-                after.charge(its, -its.gpus * WHOLE, 0)
-                choice.victims.extend([] if victim.id in chosen else [victim])
-        return None if after.passed_limits(request, needed_milli) else self._carry_out(request, choice)
-
-    def enforce_limits(self, tenant: str) -> None:
-        """After a limit is lowered, preemptible work makes way, lowest rank first. Other work goes on."""
-        draft = self.draft
-        if not any(draft.books.passed_limits(run.request) for run in draft.snapshot.tenants[tenant].evictable.values()):
-            return
-        after, leaving_milli = self._once_gone(tenant), draft.books.quotas[tenant].leaving_elsewhere_milli
-        for _, victim in draft.standing(tenant).runs:
-            request = victim.run.request
-            if any(used - leaving_milli.get(key, 0) > limit for key, used, limit in after.limits(request)):
-                after.charge(request, -request.gpus * WHOLE, 0)
-                if victim.safe_until > draft.now:
-                    draft.wake_at(victim.safe_until)
-                else:
-                    draft.evict(victim.run, Eviction(Ground.LIMIT))
-
-    def _once_gone(self, tenant: str) -> Books:
-        """The books, with the tenant's limits as they will be when its runs that are on their way out have ended."""
-        snapshot, after = self.draft.snapshot, self.draft.books.fork()
-        for each in (*snapshot.leaving, *self.draft.doomed):
-            if (its := snapshot.running[each].request).tenant == tenant:
-                after.charge(its, -its.gpus * WHOLE, 0)
-        return after
+        for joining in _ways_in(request):
+            choice = _already_coming(draft, request, among, joining=joining) or cheapest(
+                draft.room, request.shape, among, own, draft.now, joining=joining
+            )
+            if choice and (choice := limits.with_place_under_limits(draft, request, choice, own)):
+                return self._carry_out(request, choice)
+        return None
 
     def _is_spent(self) -> bool:
         if self._takings == _MOST_TAKINGS:
@@ -122,7 +97,9 @@ class Preemption:
             draft.wake_at(safe_until)
         of_others = Ground.GUARANTEE if draft.books.is_guaranteed(request) else Ground.FAIR_SHARE
         for victim in choice.victims:
-            its_ground = ground or (Ground.REORDER if victim.run.request.tenant == request.tenant else of_others)
+            its = victim.run.request
+            of_own = Ground.TURN if request.turn_s and its.turn_s else Ground.REORDER
+            its_ground = ground or (of_own if its.tenant == request.tenant else of_others)
             draft.evict(victim.run, None if safe_until > draft.now else Eviction(its_ground, request.id))
         draft.promise(request, choice.columns)
         self._borrowers.clear()
@@ -132,7 +109,7 @@ class Preemption:
     def _take_from_others(self, request: Request, own: list[Victim], among: Columns) -> Choice | None:
         draft = self.draft
         by_right = draft.books.is_guaranteed(request)
-        by_type = request.gpus * WHOLE <= draft.books.idle_milli(request.tenant, request.shape.gpu_type)[0]
+        by_type = request.milli <= draft.books.idle_milli(request.tenant, request.shape.gpu_type)[0]
         # Tenants come in order of claim, so a later one can take no more than an earlier one could.
         case = request.shape, by_right, by_type, request.pinned, among is draft.room.shared or among.tobytes()
         if case in self._hopeless or (draft.policy.order == "fifo" and not by_right):
@@ -145,13 +122,13 @@ class Preemption:
 
         def allowed(chosen: Sequence[Victim]) -> bool:
             """A guarantee may take a run that only partly borrows, but no run after that."""
-            taken: dict[str, list[int]] = {}
+            taken: dict[str, dict[str, int]] = {}
             for victim in chosen:
                 if victim.run.request.tenant in spare:
-                    taken.setdefault(victim.run.request.tenant, []).append(victim.shared_milli)
+                    taken.setdefault(victim.run.request.tenant, {})[victim.holding] = victim.shared_milli
             if by_right:
-                return all(sum(sizes) - max(sizes) < spare[tenant] for tenant, sizes in taken.items())
-            return all(sum(sizes) <= spare[tenant] for tenant, sizes in taken.items())
+                return all(sum(sizes.values()) - max(sizes.values()) < spare[tenant] for tenant, sizes in taken.items())
+            return all(sum(sizes.values()) <= spare[tenant] for tenant, sizes in taken.items())
 
         theirs = (
             victim
@@ -174,16 +151,22 @@ class Preemption:
             able = (name for name, tenant in draft.snapshot.tenants.items() if tenant.evictable)
             found = ((draft.claim(name), name) for name in able if books.spill_milli(name, gpu_type))
             self._borrowers[gpu_type] = sorted(found, reverse=True)
-        beyond_type_milli = request.gpus * WHOLE - books.idle_milli(request.tenant, gpu_type)[0]
+        beyond_type_milli = request.milli - books.idle_milli(request.tenant, gpu_type)[0]
         own_claim = -math.inf if by_right else draft.claim(request.tenant, beyond_type_milli)
         spare: dict[str, float] = {}
         for claim, name in takewhile(lambda each: each[0] > own_claim, self._borrowers[gpu_type]):
             # Use inside a guarantee for any type still borrows another tenant's idle guarantee for this one.
             borrowed = min(books.spill_milli(name, gpu_type), math.inf if by_type else books.borrowed_milli(name))
             milli = min(borrowed, (claim - own_claim) * books.quotas[name].weight + 1e-6)
-            if name != request.tenant and milli >= (1 if by_right else WHOLE):
+            if name != request.tenant and milli >= (1 if by_right else min(WHOLE, request.milli)):
                 spare[name] = milli
         return spare
+
+    def _own_victims(self, request: Request, rank: float, *, shared: bool) -> list[Victim]:
+        outranked = self._outranked(request, rank, shared=shared)
+        if not request.turn_s:
+            return outranked
+        return list({each.id: each for each in (*outranked, *turns.giving_way_to(self.draft, request))}.values())
 
     def _outranked(self, request: Request, rank: float, *, shared: bool) -> list[Victim]:
         draft = self.draft
@@ -194,6 +177,11 @@ class Preemption:
         return draft.evictable_for(request, (victim for _, victim in lower), by_right=False)
 
 
-def _already_coming(draft: Draft, request: Request, among: Columns) -> Choice | None:
-    fitting = draft.room.fitting(draft.room.soon, request.shape, among)
+def _ways_in(request: Request) -> tuple[bool, ...]:
+    """Whether it is `joining`. A card that its tenant holds and pays for already comes before a new one."""
+    return (True, False) if request.shape.part.closed_for else (False,)
+
+
+def _already_coming(draft: Draft, request: Request, among: Columns, *, joining: bool) -> Choice | None:
+    fitting = draft.room.fitting(draft.room.soon, request.shape, among, joining=joining)
     return Choice(draft.room.tightest(request.shape, fitting), []) if len(fitting) >= request.shape.nodes else None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gpuaas.scheduler.distribution import EDGES_S, Distribution, position
 from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Request, Run, user_key
-from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.policy import DAY_S, Policy
 from gpuaas.scheduler.snapshot import Snapshot
 
 _OWED_USER, _DEADLINE, _PRIORITY, OVERDUE = 100, 400, 1000, 10_000
@@ -54,12 +54,18 @@ class Victim:
     run: Run
     columns: list[int]
     gpu_type: str
-    gpus: int  # on each of them
-    shared_milli: int
+    gpus: int  # the cards that it frees on each of them
+    shared_milli: int  # the most that its tenant loses by it
     safe_until: float
     merit: Merit
     since: float  # all this holds between these times, for as long as its merit does
     until: float
+    mates: tuple["Victim", ...] = ()  # of a fraction that stands for all on its card
+
+    @property
+    def holding(self) -> str:
+        """What `shared_milli` is for: the fractions on a closed card hold it together."""
+        return self.run.seats[0].card if self.run.request.shape.part.closed_for else self.id
 
     def __lt__(self, other: "Victim") -> bool:
         return (self.cost, self.id) < (other.cost, other.id)
@@ -121,7 +127,7 @@ class Standing:
         if not (merit and merit.predicted is predicted):
             reached, last_wait_s = int(position(request.ran_s)), max(0, self.step_at - request.queued_at)
             merit = self.tenant.merits[request.id] = self._merit(request, predicted, reached, last_wait_s)
-        rank = self._rank(merit, request, held, request.gpus * WHOLE)
+        rank = self._rank(merit, request, held, request.own_milli)
         return Ranked(-rank, request.queued_at, request.id, request, place)
 
     def _appraise(self, run: Run, predicted: Distribution) -> Victim:
@@ -137,8 +143,8 @@ class Standing:
             run,
             columns,
             request.shape.gpu_type,
-            request.shape.gpus,
-            self.room.shared_milli(request.shape, columns),
+            0 if request.shape.is_part else request.shape.gpus,
+            request.milli // request.shape.nodes * self.room.count_shared(columns),
             run.started_at + self.policy.min_run_s,
             self._merit(request, predicted, reached, run.started_at - request.queued_at),
             now,
@@ -146,7 +152,7 @@ class Standing:
         )
 
     def _merit(self, request: Request, predicted: Distribution, reached: int, last_wait_s: float) -> Merit:
-        policy, waited_s = self.policy, request.waited_s + last_wait_s
+        policy, waited_s = self.policy, last_wait_s + (0 if request.turn_s else request.waited_s)
         if policy.order == "fifo":
             return Merit(predicted, 0, is_final=True)
         if waited_s >= policy.overdue_s:
@@ -157,11 +163,13 @@ class Standing:
             needed_s = self.predictor.remaining_s(request, _DEADLINE_CONFIDENCE, _EDGES_S[reached])
             if 0 < left_s <= _DEADLINE_MARGIN * needed_s + 2 * STEP_S:
                 return Merit(predicted, tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
+        age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
+        if request.turn_s:  # all of these rank as jobs of a day, so the one that has waited longest is next
+            return Merit(predicted, tier - math.log(DAY_S) + age, is_final=True)
         rate = predicted.log_gittins(reached) if request.resumable else predicted.log_rate
         if request.run_limit_s < math.inf:
             rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))
         size = request.gpus**-policy.size_exponent if request.resumable else request.shape.nodes**policy.gang_exponent
-        age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
         return Merit(predicted, tier + rate + math.log(size) + age, is_patient=last_wait_s >= policy.user_patience_s)
 
     def _rank(self, merit: Merit, request: Request, held: Mapping[str, int], more_milli: int = 0) -> float:
@@ -171,7 +179,7 @@ class Standing:
         user = user_key(request.user)
         held_milli = held.get(user, 0) + more_milli
         use = (held_milli + self.tenant.recent_milli.get(user, 0)) / WHOLE
-        is_owed = merit.is_patient and held_milli - self._equal_part_milli < request.gpus * WHOLE
+        is_owed = merit.is_patient and held_milli - self._equal_part_milli < request.own_milli
         return merit.rank - self.policy.user_exponent * math.log(use) + _OWED_USER * is_owed
 
     @cached_property

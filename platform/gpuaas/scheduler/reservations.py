@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import MIG, Request, Shape
 from gpuaas.scheduler.room import Columns
 
 # On shared nodes. More would serve more tenants' large requests at once, and leave more GPUs idle.
@@ -38,12 +38,13 @@ class Reservations:
         draft, room = self.draft, self.draft.room
         if request.tenant in self._by_tenant or (shared and len(self._shared) == _MOST_SHARED):
             return False
-        if request.gpus == 1:
+        waited_s = request.waited_s + draft.now - request.queued_at
+        # Only slices and fractions can keep one GPU from ever coming free, and a node is a lot to keep for it.
+        if request.gpus == 1 and not (room.seating.part_count and waited_s >= draft.policy.reserve_after_s):
             return False
         able = room.fitting(room.capacity, request.shape, among)
         if len(able) < request.shape.nodes:
             return False
-        waited_s = request.waited_s + draft.now - request.queued_at
         strict = draft.policy.order == "fifo" or waited_s >= draft.policy.overdue_s
         young = not strict and waited_s < draft.policy.reserve_after_s
         reservation = _Reservation(request, able, shared, draft.books.is_guaranteed(request), strict, young)
@@ -93,20 +94,30 @@ class Reservations:
         return [column for _, column in soonest]
 
     def _ready_in_s(self, request: Request, column: int) -> float:
-        draft, room = self.draft, self.draft.room
+        room = self.draft.room
         lack = {row: need - int(room.soon[row, column]) for row, need in room.needs(request.shape)}
-        remaining_s = draft.snapshot.predictor.remaining_s
-        ends = [
-            (remaining_s(run.request, 0.5, run.ran_s(draft.now)), run.request.shape)
-            for run in draft.snapshot.on_node[column].values()
-            if not run.leaving and run.request.id not in draft.doomed
-        ]
-        ends += [(remaining_s(each, 0.5, each.ran_s), each.shape) for each in draft.started_on.get(column, ())]
         ready_in_s = 0.0
-        for ends_in_s, shape in sorted(ends):
+        for ends_in_s, shape in sorted(self._ends(column)):
             if max(lack.values()) <= 0:
                 break
             ready_in_s = ends_in_s
             for row, amount in room.needs(shape):
                 lack[row] = lack.get(row, 0) - amount
         return ready_in_s if max(lack.values()) <= 0 else math.inf
+
+    def _ends(self, column: int) -> list[tuple[float, Shape]]:
+        """In how long what is likely to come free. A card of fractions does with the last of them."""
+        draft, seating, remaining_s = self.draft, self.draft.room.seating, self.draft.snapshot.predictor.remaining_s
+        ends = {
+            run.request.id: (remaining_s(run.request, 0.5, run.ran_s(draft.now)), run.request.shape)
+            for run in draft.snapshot.on_node[column].values()
+            if not run.leaving and run.request.id not in draft.doomed
+        }
+        for each in draft.started_on.get(column, ()):
+            ends[each.id] = remaining_s(each, 0.5, each.ran_s), each.shape
+        found = list(ends.values())
+        for card in seating.on_node[column] if seating.part_count else ():
+            fractions = [each.id for each in seating.staying(card) if each.part.sharing not in ("", MIG)]
+            if fractions and all(each in ends for each in fractions):
+                found.append((max(ends[each][0] for each in fractions), Shape(seating.cards[card].gpu_type, 1)))
+        return found

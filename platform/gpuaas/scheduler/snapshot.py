@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpuaas.scheduler import bookings
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota, Request, Run
+from gpuaas.scheduler.model import ANY, EACH_USER, Node, Quota, Request, Run
+from gpuaas.scheduler.placement.mix import Mix
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.prediction import Counts, Predictor
 from gpuaas.scheduler.room import Room
@@ -44,9 +46,11 @@ class Snapshot:
         promised: Sequence[str] = (),
         recent_milli: Mapping[str, Mapping[str, float]] | None = None,
         counts: Counts | None = None,
+        mix: Mix | None = None,
     ) -> None:
         """`quotas` has every tenant with a guarantee, a request or a run here, and `nodes` every node with a run."""
         self.room, self.books, self.predictor = Room(nodes), Books(nodes, quotas), Predictor(counts)
+        self.mix = Mix() if mix is None else mix
         self.tenants = {name: Tenant(recent_milli=(recent_milli or {}).get(name, {})) for name in sorted(quotas)}
         self.limited = [name for name in self.tenants if quotas[name].limit_milli]
         self.waiting: dict[str, Request] = {}
@@ -54,6 +58,7 @@ class Snapshot:
         self.on_node: list[dict[str, Run]] = [{} for _ in nodes]
         self.leaving: dict[str, Run] = {}
         self.evictable: dict[str, Run] = {}
+        self.crowded: dict[str, Run] = {}
         self.standings: dict[str, Any] = {}  # `ranking`'s, of the tenants that have not changed since
         self.promised = promised  # the last plan's: the room that was made for a request goes to that request
         for run in running:
@@ -70,6 +75,7 @@ class Snapshot:
             running=self.running.values(),
             promised=self.promised,
             recent_milli={name: tenant.recent_milli for name, tenant in self.tenants.items()},
+            mix=self.mix,
         )
         moved.predictor = self.predictor
         return moved
@@ -92,14 +98,18 @@ class Snapshot:
     def occupy(self, run: Run) -> None:
         for index in self._indexes(run):
             index[run.request.id] = run
-        self._book(run, 1)
+        self._changing(run.request)
+        place = self.room.place(run)
+        bookings.take(self.room, self.books, run.request, place)
+        if run.leaving:
+            bookings.dismiss(self.room, self.books, run.request, place)
 
     def vacate(self, request_id: str) -> Run:
         run = self.running[request_id]
         for index in self._indexes(run):
             del index[request_id]
-        self.tenants[run.request.tenant].victims.pop(request_id, None)
-        self._book(run, -1)
+        self._changing(run.request).victims.pop(request_id, None)
+        bookings.release(self.room, self.books, run.request, self.room.place(run), was_dismissed=run.leaving)
         return run
 
     def learn(self, request: Request, duration_s: float) -> Counts:
@@ -126,20 +136,8 @@ class Snapshot:
             return indexes
         owners = {self.room.nodes[column].dedicated_to for column in self.room.columns(run)} - {run.request.tenant}
         guests = (self.tenants[owner].guests for owner in owners if owner in self.tenants)
+        indexes += [self.crowded] if run.crowded else []
         return [*indexes, self.evictable, self.tenants[run.request.tenant].evictable, *guests]
-
-    def _book(self, run: Run, sign: int) -> None:
-        request, columns = run.request, self.room.columns(run)
-        self._changing(request)
-        self.room.add(self.room.free, request.shape, columns, -sign)
-        if not run.leaving:
-            self.room.add(self.room.soon, request.shape, columns, -sign)
-        shared_milli = 0 if run.leaving else self.room.shared_milli(request.shape, columns)
-        closed_milli = 0 if run.leaving else request.shape.gpus * WHOLE * sum(self.room.is_closed[c] for c in columns)
-        rented_milli = 0 if run.leaving else self.room.rented_milli(request.shape, columns)
-        self.books.charge(
-            request, sign * request.gpus * WHOLE, sign * shared_milli, sign * closed_milli, sign * rented_milli
-        )
 
     def _changing(self, request: Request) -> Tenant:
         self.standings.pop(request.tenant, None)

@@ -2,9 +2,10 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from gpuaas.scheduler.clearings import by_card, clearings, one_by_one
 from gpuaas.scheduler.model import Shape
 from gpuaas.scheduler.ranking import Victim
 from gpuaas.scheduler.room import Columns, Room
@@ -29,10 +30,60 @@ def cheapest(
     candidates: Sequence[Victim],
     now: float,
     allowed: Allowed = lambda _: True,
+    *,
+    joining: bool = False,
 ) -> Choice | None:
-    """Exact for one node. For a gang, the cheapest node is added until there are enough."""
+    """A fraction that is `joining` looks only at the cards of its circle."""
     if not candidates:
         return None
+    if shape.is_part:
+        ways = clearings(room, shape, among, candidates, joining=joining)
+        return _cheapest_seat(room, shape, ways, candidates, now, allowed)
+    if not room.seating.part_count:
+        return _cheapest_nodes(room, shape, among, candidates, now, allowed)
+    bundles = by_card(room, candidates)
+    found = _cheapest_nodes(room, shape, among, bundles, now, lambda chosen: allowed(one_by_one(chosen)))
+    return found and Choice(found.columns, one_by_one(found.victims))
+
+
+def _cheapest_seat(
+    room: Room,
+    shape: Shape,
+    ways: Iterable[tuple[int, list[Victim]]],
+    candidates: Sequence[Victim],
+    now: float,
+    allowed: Allowed,
+) -> Choice | None:
+    """With those who must leave the card, whoever must leave the node for its CPU and memory."""
+    priced = sorted((_price(must_go, now), column, must_go) for column, must_go in ways)
+    on_node = _by_column(candidates)
+    best: tuple[_Price, Choice] | None = None
+    for least, column, must_go in priced:
+        if best and least >= best[0]:
+            break
+        if found := _cheapest_on_node(room, shape, column, on_node[column], must_go, allowed, now):
+            victims = must_go + found[1]
+            if best is None or _price(victims, now) < best[0]:
+                best = _price(victims, now), Choice([column], victims)
+    return best and best[1]
+
+
+def _price(victims: Sequence[Victim], now: float) -> _Price:
+    return max([now, *(each.safe_until for each in victims)]), sum(each.cost for each in victims)
+
+
+def _by_column(victims: Sequence[Victim]) -> dict[int, list[Victim]]:
+    found = defaultdict(list)
+    for victim in victims:
+        for column in victim.columns:
+            found[column].append(victim)
+    return found
+
+
+def _cheapest_nodes(
+    room: Room, shape: Shape, among: Columns, candidates: Sequence[Victim], now: float, allowed: Allowed
+) -> Choice | None:
+    """Exact for one node. For a gang, the cheapest node is added until there are enough."""
     spare = room.soon[room.row(shape.gpu_type)].tolist()
     freeable = spare.copy()
     on_node: dict[int, list[Victim]] = defaultdict(list)
@@ -47,7 +98,7 @@ def cheapest(
     def floor(column: int) -> _Price:
         if (lack := shape.gpus - spare[column]) <= 0:
             return now, 0
-        return now, min([each.cost * (lack / each.gpus if lack > each.gpus else 1) for each in on_node[column]])
+        return now, min([each.cost * max(1, lack / each.gpus) for each in on_node[column] if each.gpus])
 
     # A node is priced exactly only when it comes to the top, and again if other nodes were chosen since.
     heap: list[tuple[_Price, int, int, list[Victim]]] = [(floor(each), 1, each, []) for each in hopeful]
@@ -73,14 +124,17 @@ def _cheapest_on_node(
 ) -> tuple[_Price, list[Victim]] | None:
     def without(lack: dict[int, int], victim: Victim) -> dict[int, int]:
         frees = dict(room.needs(victim.run.request.shape))
+        frees[gpu_row] = victim.gpus
+        for mate in victim.mates:
+            frees |= {row: frees.get(row, 0) + amount for row, amount in room.needs(mate.run.request.shape)}
         return {row: rest for row, amount in lack.items() if (rest := amount - frees.get(row, 0)) > 0}
 
+    gpu_row = room.row(shape.gpu_type)
     lack = {row: short for row, need in room.needs(shape) if (short := need - int(room.soon[row, column])) > 0}
     gone = {victim.id for victim in chosen}
     for victim in victims:
         lack = without(lack, victim) if victim.id in gone else lack
     left = sorted((each for each in victims if each.id not in gone), key=lambda each: (max(now, each.safe_until), each))
-    gpu_row = room.row(shape.gpu_type)
 
     best: tuple[_Price, list[Victim]] | None = None
     stack: list[tuple[int, dict[int, int], _Price, list[Victim]]] = [(0, lack, (now, 0), [])]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from gpuaas.scheduler.books import Books
 from gpuaas.scheduler.decisions import Cause, Wait
-from gpuaas.scheduler.model import WHOLE, Request
+from gpuaas.scheduler.model import MIG, Request
 from gpuaas.scheduler.snapshot import Snapshot
 
 _FOR_ROOM = {Cause.NO_ROOM, Cause.RESERVING, Cause.BEHIND_RESERVATION, Cause.GUARANTEED_TO_OTHERS, Cause.IN_LINE}
@@ -32,18 +32,19 @@ def _of_tenant(books: Books, requests: list[Request], waits: Mapping[str, Wait])
     kept_limits: set[str] = set()  # those that may be kept for a larger request, whatever room there is
     for request in requests if is_limited else ():
         if (cause := waits[request.id].cause) == Cause.MAKING_ROOM:
-            books.charge(request, request.gpus * WHOLE, 0)
+            books.hold(request, request.own_milli)
         elif cause in _AT_LIMIT:
-            kept_limits |= books.passed_limits(request, request.gpus * WHOLE)
+            kept_limits |= books.limits_in_the_way(request)
 
     found, is_line_stuck = [], False
     for request in sorted(requests, key=lambda each: (each.queued_at, each.id)):
         cause = waits[request.id].cause
         is_helped = cause in _FOR_ROOM and not request.pinned and not (cause == Cause.IN_LINE and is_line_stuck)
+        is_helped &= request.shape.part.sharing != MIG  # a new node's cards are not given over to slices
         if is_helped and is_limited:
             is_kept = cause == Cause.BEHIND_RESERVATION and any(key in kept_limits for key, *_ in books.limits(request))
-            if is_helped := not (is_kept or books.passed_limits(request, request.gpus * WHOLE)):
-                books.charge(request, request.gpus * WHOLE, 0)
+            if is_helped := not (is_kept or books.limits_in_the_way(request)):
+                books.hold(request, request.own_milli)
         if is_helped:
             found.append(request)
         elif cause != Cause.MAKING_ROOM:
