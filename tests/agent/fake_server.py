@@ -77,6 +77,10 @@ class FakeServer:
         self.assignments[rank_id] = self.assignments[rank_id].model_copy(update={"want": "stop", "grace_ms": grace_ms})
         self.send_desired()
 
+    def want_mig(self, modes):
+        self.terms["mig_modes"] = modes
+        self.send_desired()
+
     def send_desired(self):
         self._call(self._send_desired)
 
@@ -95,6 +99,19 @@ class FakeServer:
         self.send(protocol.TerminalData(session=session, data=text.encode()))
 
     # What the agent said
+
+    @property
+    def inventory(self):
+        return self.hellos[-1].inventory
+
+    def in_mig_mode(self, *uuids):
+        wait_for(lambda: [gpu.uuid for gpu in self.inventory.mig_gpus] == list(uuids), lambda: self.inventory.warnings)
+
+    def part_sample(self, rank_id, condition=lambda sample: True):
+        def latest():
+            return [part for beat in self.heartbeats[-1:] for part in beat.parts if part.rank_id == rank_id]
+
+        return wait_for(lambda: list(filter(condition, latest())), latest)[0]
 
     def events(self, rank_id=None, kind=None):
         events = [report.event for report in list(self.reports.values())]

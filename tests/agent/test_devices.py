@@ -2,7 +2,8 @@ import itertools
 import threading
 
 from gpuaas.agent.devices import sampler
-from gpuaas.agent.devices.simulated import SimulatedDevices
+from gpuaas.agent.devices.simulated.devices import SimulatedDevices
+from gpuaas.agent.devices.source import Readings, Use
 from gpuaas.agent.options import Simulation
 from gpuaas.protocol.node import GpuSample
 from tests.agent.agent_process import AgentProcess
@@ -27,7 +28,13 @@ def test_nvml_readings_survive_a_lost_gpu(server, tmp_path, request):
     nvml.lose_gpu(0)
     expected = [
         GpuSample(uuid=nvml.uuids[0], utilization_percent=None, memory_used_mib=None),
-        GpuSample(uuid=nvml.uuids[1], utilization_percent=41, memory_used_mib=1024, temperature_celsius=55),
+        GpuSample(
+            uuid=nvml.uuids[1],
+            utilization_percent=41,
+            memory_used_mib=1024,
+            temperature_celsius=55,
+            bandwidth_percent=10,
+        ),
     ]
     wait_for(lambda: server.heartbeats and server.heartbeats[-1].gpus == expected)
 
@@ -42,21 +49,21 @@ async def test_a_driver_that_hangs_does_not_hold_up_heartbeats(monkeypatch):
     answer = threading.Semaphore(1)
 
     class Hanging:
-        def sample(self, busy_uuids):
+        def sample(self, uses):
             answer.acquire()
-            return [GpuSample(uuid="GPU-a", utilization_percent=5, memory_used_mib=1)]
+            return Readings([GpuSample(uuid="GPU-a", utilization_percent=5, memory_used_mib=1)], [])
 
     gpus = sampler.Sampler(Hanging())
-    assert (await gpus.sample(set()))[0].utilization_percent == 5
+    assert (await gpus.sample([])).gpus[0].utilization_percent == 5
     monkeypatch.setattr(sampler, "PATIENCE_S", 0.01)
-    assert await gpus.sample(set()) == [GpuSample(uuid="GPU-a", utilization_percent=None, memory_used_mib=None)]
+    assert (await gpus.sample([])).gpus == [GpuSample(uuid="GPU-a", utilization_percent=None, memory_used_mib=None)]
     answer.release()
 
 
 def test_a_simulated_gpu_warms_up_and_wanders(tmp_path):
     devices = SimulatedDevices(Simulation(2, "H100", 80_000), tmp_path, itertools.count().__next__)
-    (gpu, _), _, _ = devices.discover()
-    busy, free = zip(*(devices.sample({gpu.uuid}) for _ in range(120)), strict=True)
+    gpu, _ = devices.discover().gpus
+    busy, free = zip(*(devices.sample([Use("r", gpu.uuid, None, set)]).gpus for _ in range(120)), strict=True)
 
     load = [sample.utilization_percent for sample in busy[10:]]
     assert 50 < min(load) < max(load) - 10 <= 90

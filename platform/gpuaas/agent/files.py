@@ -3,6 +3,9 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
+
+from gpuaas.agent import clock
 
 
 def save_json(path: Path, value: object, *, durable: bool = True) -> None:
@@ -20,3 +23,15 @@ def save_json(path: Path, value: object, *, durable: bool = True) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def save_for_boot(path: Path, notes: dict[str, Any]) -> None:
+    """For notes on what a reboot undoes."""
+    save_json(path, {clock.boot_id(): notes}, durable=False)
+
+
+def load_for_boot(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text())[clock.boot_id()])
+    except (FileNotFoundError, ValueError, KeyError):  # a power cut may have torn it
+        return {}

@@ -13,9 +13,8 @@ from pathlib import Path
 from gpuaas.agent.access.doors import doors_for
 from gpuaas.agent.access.tunnel import Tunnel
 from gpuaas.agent.checkpoints.remote import Remote
-from gpuaas.agent.devices.nvml import NvmlDevices
 from gpuaas.agent.devices.sampler import Sampler
-from gpuaas.agent.devices.simulated import SimulatedDevices
+from gpuaas.agent.devices.simulated.devices import SimulatedDevices
 from gpuaas.agent.devices.source import Devices
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.findings import Finding
@@ -29,6 +28,7 @@ from gpuaas.agent.power import CONTACT_FILE, Contact, power_off
 from gpuaas.agent.process.runtime import ProcessRuntime
 from gpuaas.agent.runtime import Runtime
 from gpuaas.agent.spot import watch_for_notices
+from gpuaas.agent.steward import Steward
 from gpuaas.agent.waiting import first_of, in_thread
 from gpuaas.protocol.node import Inventory
 
@@ -55,9 +55,7 @@ def run(options: Options) -> int:
 class Agent:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._devices: Devices = (
-            SimulatedDevices(options.simulate, options.state_dir) if options.simulate else NvmlDevices()
-        )
+        self._devices = _make_devices(options)
         self._leave = asyncio.Event()
         self._shut_down = asyncio.Event()
         self._forsaken = False
@@ -116,7 +114,9 @@ class Agent:
     async def _serve(self, credential: str, inventory: Inventory, contact: Contact) -> None:
         state_dir = self._options.state_dir
         journal = Journal(state_dir / "journal.sqlite3")
-        node = Node(state_dir, journal, self._make_runtime(), partial(Remote, self._options.server, credential))
+        remote_for = partial(Remote, self._options.server, credential)
+        node = Node(state_dir, journal, self._make_runtime(), self._devices, remote_for)
+        steward = Steward(node, self._devices, inventory, self._survey)
         tunnel = Tunnel(credential, node, doors_for(self._options, node.runtime))
         link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact, tunnel)
         node.adopt_ranks()
@@ -124,7 +124,8 @@ class Agent:
             await first_of(
                 link.keep_up(),
                 tunnel.keep_up(),
-                self._keep_house(node, link),
+                steward.keep_up(link.update_inventory),
+                self._keep_house(node, steward),
                 self._shut_down_when_told(node, link, journal),
                 self._await_silence(contact, lambda: link.connected),
                 self._pass_on_notices(node),
@@ -147,15 +148,16 @@ class Agent:
 
         return ContainerRuntime(self._options)
 
-    async def _keep_house(self, node: Node, link: Link) -> None:
+    async def _keep_house(self, node: Node, steward: Steward) -> None:
         while True:
             try:
                 await in_thread(node.runtime.tidy)
             except (AgentError, OSError) as error:
                 logger.warning("Could not tidy up: %s", error)
+            node.stirred.set()
             await asyncio.sleep(UPKEEP_INTERVAL_S)
             if not self._passed():  # at boot the driver or the engine may simply be late
-                link.update_inventory(await self._survey())
+                await steward.survey_again()
 
     async def _await_silence(self, contact: Contact, connected: Callable[[], bool]) -> None:
         limit_s = self._options.shutdown_after_s
@@ -186,6 +188,14 @@ class Agent:
             path.unlink(missing_ok=True)
         self._forsaken = True
         logger.info("The operator removed this node. Its workloads and their files are gone.")
+
+
+def _make_devices(options: Options) -> Devices:
+    if options.simulate:
+        return SimulatedDevices(options.simulate, options.state_dir)
+    from gpuaas.agent.devices.nvml.devices import NvmlDevices
+
+    return NvmlDevices()
 
 
 @contextmanager

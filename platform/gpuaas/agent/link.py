@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 from pydantic import ValidationError
 from websockets.asyncio.client import ClientConnection, connect
@@ -64,7 +64,6 @@ class Link:
         self._outdated = asyncio.Event()
 
     def update_inventory(self, inventory: Inventory) -> None:
-        """Only `Hello` carries it, so a change needs a new connection."""
         if inventory != self._inventory:
             self._inventory = inventory
             self._outdated.set()
@@ -89,6 +88,12 @@ class Link:
             await asyncio.sleep(retry_s * random.uniform(0.5, 1))
             retry_s = min(retry_s * 2, LONGEST_RETRY_S)
 
+    async def _inventories(self) -> AsyncIterator[Inventory]:
+        while True:
+            self._outdated.clear()
+            yield self._inventory
+            await self._outdated.wait()
+
     async def _connect_once(self, welcomed: Callable[[], None]) -> str:
         try:
             async with connect(
@@ -99,11 +104,10 @@ class Link:
                 compression=None,
                 close_timeout=1,
             ) as socket:
-                self._outdated.clear()
                 conversation = Conversation(
                     socket, self._node, self._journal, self._sampler, self._contact, self._tunnel
                 )
-                await first_of(conversation.hold(self._inventory, welcomed, self.removed), self._outdated.wait())
+                await conversation.hold(self._inventories(), welcomed, self.removed)
         except InvalidStatus as error:
             if error.response.status_code in (401, 403):
                 return "it refuses this node's credential (to join again, empty the state folder and use a new token)"
@@ -130,10 +134,12 @@ class Conversation:
         self._heartbeat_ms = 0
         self._server_stores: list[str] = []
 
-    async def hold(self, inventory: Inventory, welcomed: Callable[[], None], removed: asyncio.Event) -> None:
-        await self._send(Hello(inventory=inventory))
+    async def hold(
+        self, inventories: AsyncIterator[Inventory], welcomed: Callable[[], None], removed: asyncio.Event
+    ) -> None:
         try:
-            await first_of(self._listen(welcomed, removed), self._send_reports(), self._send_heartbeats())
+            sending = (self._send_hellos(inventories), self._send_reports(), self._send_heartbeats())
+            await first_of(self._listen(welcomed, removed), *sending)
         finally:
             await self._terminals.close_all()
 
@@ -165,6 +171,10 @@ class Conversation:
             else:
                 await self._terminals.handle(message)
 
+    async def _send_hellos(self, inventories: AsyncIterator[Inventory]) -> None:
+        async for inventory in inventories:
+            await self._send(Hello(inventory=inventory))
+
     async def _send_reports(self) -> None:
         """One batch at a time, so that heartbeats and keystrokes never queue behind more than that."""
         await self._welcomed.wait()
@@ -187,8 +197,9 @@ class Conversation:
         loop = asyncio.get_running_loop()
         while True:
             began_s = loop.time()
-            gpus = await self._sampler.sample(self._node.busy_gpus())
-            await self._send(Heartbeat(gpus=gpus, throughputs=self._node.throughputs(), activities=self._activities()))
+            gpus, parts = await self._sampler.sample(self._node.gpu_uses())
+            throughputs, activities = self._node.throughputs(), self._activities()
+            await self._send(Heartbeat(gpus=gpus, parts=parts, throughputs=throughputs, activities=activities))
             await asyncio.sleep(began_s + self._heartbeat_ms / 1000 - loop.time())
 
     def _activities(self) -> list[Activity]:

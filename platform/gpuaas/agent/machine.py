@@ -7,9 +7,11 @@ from pathlib import Path
 
 from gpuaas import __version__
 from gpuaas.agent.addresses import address_toward
+from gpuaas.agent.devices.rdma import Rdma, find_rdma
 from gpuaas.agent.devices.source import Devices
 from gpuaas.agent.findings import Finding
 from gpuaas.agent.options import Options
+from gpuaas.agent.programs import MPS_CONTROL, find_program
 from gpuaas.protocol.node import Gpu, Inventory
 
 LOW_DISK_GIB = 50  # a few CUDA images
@@ -18,7 +20,7 @@ VOLUME_SHARE = 1 / 3  # of what workspaces leave; the rest is for images and the
 
 
 def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]]:
-    gpus, driver_version, findings = devices.discover()
+    gpus, mig_gpus, driver_version, findings = devices.discover()
     findings += _check_runtime(options, gpus)
     free_gib = shutil.disk_usage(options.state_dir).free / 2**30
     if options.runtime == "container":
@@ -28,6 +30,7 @@ def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]
     room_gib = free_gib + _disks_gib(options.state_dir)
     disk_gib = options.disk_gib or int(room_gib * WORKSPACE_DISK_SHARE)
     spare_gib = room_gib if options.runtime == "process" else max(0, room_gib - disk_gib)  # the demo's disk is made up
+    rdma = Rdma([], "", []) if options.simulate else find_rdma()
     inventory = Inventory(
         hostname=options.name or socket.gethostname(),
         agent_version=__version__,
@@ -40,6 +43,10 @@ def survey(options: Options, devices: Devices) -> tuple[Inventory, list[Finding]
         volume_mib=round(1024 * (int(spare_gib * VOLUME_SHARE) if options.volume_gib is None else options.volume_gib)),
         address=options.address or address_toward(options.server),
         gpus=gpus,
+        mig_gpus=mig_gpus,
+        sharing=_kinds_of_fraction(options),
+        rdma_devices=rdma.devices,
+        fabric=rdma.fabric,
         warnings=[finding.text for finding in findings if finding.level != "ok"][:32],
     )
     return inventory, findings
@@ -51,6 +58,11 @@ def _check_runtime(options: Options, gpus: list[Gpu]) -> list[Finding]:
     from gpuaas.agent.container.checks import check_containers
 
     return check_containers(options, [] if options.simulate else gpus)
+
+
+def _kinds_of_fraction(options: Options) -> list[str]:
+    has_mps = options.simulate or (options.runtime == "container" and find_program(MPS_CONTROL))
+    return ["mps", "time_slicing"] if has_mps else ["time_slicing"]
 
 
 def _check_disk(options: Options, free_gib: float) -> Finding:

@@ -11,6 +11,9 @@ from gpuaas.agent.checkpoints.keeper import Keeper
 from gpuaas.agent.checkpoints.origins import Origins
 from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.cpu import CpuMeter
+from gpuaas.agent.devices.cards import Cards
+from gpuaas.agent.devices.health import Health
+from gpuaas.agent.devices.source import Devices, Use
 from gpuaas.agent.erasures import Erasures
 from gpuaas.agent.journal import Journal, RankRecord
 from gpuaas.agent.launch import Launch
@@ -26,10 +29,14 @@ LAST_SAVE_MS = 2000  # past the grace period, when the whole node stops
 
 class Node:
     def __init__(
-        self, state_dir: Path, journal: Journal, runtime: Runtime, remote_for: Callable[[str], Remote]
+        self, state_dir: Path, journal: Journal, runtime: Runtime, devices: Devices, remote_for: Callable[[str], Remote]
     ) -> None:
         self.runtime = runtime
+        self.cards = Cards(devices, state_dir, runtime.refresh_devices)
+        self.health = Health(devices, state_dir, journal.report)
         self.ranks: dict[str, Rank] = {}
+        self.mig_modes: dict[str, bool] = {}
+        self.stirred = asyncio.Event()  # a card may be ready to change its mode, or the inventory may have changed
         self._ranks_dir = state_dir / "ranks"
         self._journal = journal
         self._remote_for = remote_for
@@ -43,6 +50,7 @@ class Node:
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def adopt_ranks(self) -> None:
+        self._start(self.health.keep_watch())
         for record in self._journal.unfinished_ranks():
             self._watch(record)
         for path in self._ranks_dir.glob("rank-*"):
@@ -79,6 +87,9 @@ class Node:
                 self.ranks[assignment.rank_id].launch.assign(assignment, after=after)
                 self.ranks[assignment.rank_id].volumes.update(assignment.volumes)
         self._erase_listed(desired)
+        if desired.mig_modes != self.mig_modes:
+            self.mig_modes = desired.mig_modes
+            self.stirred.set()
 
     def take_notice(self, notice: SpotNotice) -> None:
         """The server does the stopping, since it has to know why the runs end."""
@@ -108,8 +119,17 @@ class Node:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def busy_gpus(self) -> set[str]:
-        return {uuid for rank in self.ranks.values() if rank.running for uuid in rank.record.gpu_uuids}
+    def is_idle(self, uuid: str) -> bool:
+        """Safe to call from any thread."""
+        return not any(uuid in rank.record.gpu_uuids for rank in self.ranks.copy().values())
+
+    def gpu_uses(self) -> list[Use]:
+        return [
+            Use(rank_id, uuid, self.cards.part_of(rank_id), partial(self.runtime.pids, rank_id, rank.folder))
+            for rank_id, rank in self.ranks.items()
+            if rank.running
+            for uuid in rank.record.gpu_uuids
+        ]
 
     def throughputs(self) -> list[Throughput]:
         latest = (rank.relay.throughput.latest(clock.uptime_ms()) for rank in self.ranks.values() if rank.running)
@@ -124,13 +144,14 @@ class Node:
         folder = RankFolder(self._ranks_dir / f"rank-{record.rank_id}")
         workspace, remote = self.runtime.workspace(record.workload_id), self._remote_for(record.rank_id)
         keeper = Keeper(record, folder, workspace, remote, self._origins, self._journal)
-        launch = Launch(self.runtime, self._journal, self._uploads, remote)
+        launch = Launch(self.runtime, self.cards, self.health, self._journal, self._uploads, remote, self.stirred.set)
         rank = Rank(record, folder, self._journal, self.runtime, keeper, launch)
         self.ranks[record.rank_id] = rank
 
         async def live() -> None:
             await rank.live()
             del self.ranks[record.rank_id]
+            self.stirred.set()
 
         self._start(live())
 

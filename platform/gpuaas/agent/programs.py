@@ -5,30 +5,42 @@ import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from gpuaas.agent.errors import AgentError
+
+MPS_CONTROL = "nvidia-cuda-mps-control"
 
 
 def find_program(name: str) -> str | None:
     return shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
 
 
+def require_program(name: str) -> str:
+    if (program := find_program(name)) is None:
+        raise AgentError(f"{name} is not installed on the node.")
+    return program
+
+
 def run_program(
     name: str,
     *arguments: str | Path,
     stdin: str = "",
+    env: Mapping[str, str] | None = None,
     timeout_s: float | None = None,
     harmless_codes: Collection[int] = (),
 ) -> str:
-    program = find_program(name)
-    if program is None:
-        raise AgentError(f"{name} is not installed on the node.")
-    pipe = subprocess.PIPE
+    command, pipe = [require_program(name), *arguments], subprocess.PIPE
     child = subprocess.Popen(
-        [program, *arguments], stdin=pipe, stdout=pipe, stderr=pipe, errors="replace", start_new_session=True
+        command,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        env=env and {**os.environ, **env},
+        errors="replace",
+        start_new_session=True,
     )
     try:
         output, complaint = child.communicate(stdin, timeout_s)

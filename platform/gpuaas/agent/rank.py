@@ -16,14 +16,13 @@ from gpuaas.agent.shim.folder import RankFolder, Status
 from gpuaas.agent.shim.handle import Shim, send_request
 from gpuaas.agent.shim.spool import Spool
 from gpuaas.agent.storage.watch import VolumeWatch
-from gpuaas.agent.waiting import first_of, in_thread
+from gpuaas.agent.waiting import first_of
 from gpuaas.protocol.node import Exited, Started
 
 logger = logging.getLogger(__name__)
 
 OUTPUT_INTERVAL_S = 0.06  # with one piece each time, a rank's log is capped near 1 MiB/s
 MAX_RESUMES = 5
-RELEASE_RETRY_S = 2
 
 
 class Rank:
@@ -75,7 +74,7 @@ class Rank:
             await self.volumes.measure_all()
             failure = self._explain_lost_shim()
         self.ended.set()
-        await self._release()
+        await self.launch.undo(self.record, self.folder)
         self._report_exit(failure)
         shutil.rmtree(self.folder.path, ignore_errors=True)
         self.finished.set()
@@ -139,15 +138,6 @@ class Rank:
         if not self.record.started and (status := self.folder.status()) and status.started:
             self._journal.report(Started(rank_id=self.record.rank_id), status.started)
             self.record = replace(self.record, started=True)
-
-    async def _release(self) -> None:
-        """`Exited` frees the devices, so it waits for as long as the rank might still hold them."""
-        while True:
-            try:
-                return await in_thread(self._runtime.release, self.record.rank_id, self.record.workload_id, self.folder)
-            except (AgentError, OSError) as error:
-                logger.warning("Rank %s is not cleaned up yet: %s", self.record.rank_id, error)
-                await asyncio.sleep(RELEASE_RETRY_S)
 
     def _report_exit(self, failure: str) -> None:
         status = self.folder.status() or Status()

@@ -1,6 +1,6 @@
 """Image references, read by the container engines' rule."""
 
-from gpuaas.protocol.secrets import DOCKER_HUB
+DOCKER_HUB = "hub"
 
 
 def registry_of(image: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads which device files each GPU stands for in the Container Device Interface specs."""
+"""The Container Device Interface specs, which say what device files each GPU or slice stands for."""
 
 import json
 import re
@@ -7,10 +7,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuaas.agent.errors import AgentError
+from gpuaas.agent.programs import run_program
 
 KIND = "nvidia.com/gpu"
 SPEC_DIRS = (Path("/etc/cdi"), Path("/var/run/cdi"))  # the engines let the later one win
-GENERATE = "nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml"
+SPEC = SPEC_DIRS[-1] / "nvidia.yaml"
+GENERATE = f"nvidia-ctk cdi generate --output={SPEC}"
+GENERATE_TIMEOUT_S = 60
+_OF_ONE_DEVICE = re.compile(r"/dev/(nvidia|nvidia-caps/nvidia-cap)\d+")
+
+
+def regenerate() -> None:
+    """The toolkit's own service does not notice slices. An engine that reads meanwhile finds a whole spec."""
+    text = run_program("nvidia-ctk", "cdi", "generate", "--format=yaml", timeout_s=GENERATE_TIMEOUT_S)
+    if not _parse_yaml(text):
+        raise AgentError("nvidia-ctk made a CDI spec with no devices on the node.")
+    draft = SPEC.with_suffix(".gpuaas")  # by this name the engines pass over it
+    try:
+        SPEC.parent.mkdir(exist_ok=True)
+        draft.write_text(text)
+        draft.replace(SPEC)
+    except OSError as error:
+        raise AgentError(f"{SPEC} could not be written on the node: {error.strerror}.") from None
 
 
 def device_files(spec_dirs: Sequence[Path] = SPEC_DIRS) -> dict[str, list[str]]:
@@ -47,10 +65,10 @@ def _parse_yaml(text: str) -> dict[str, list[str]]:
 
 
 def own_and_foreign_files(gpu_uuids: list[str]) -> tuple[list[str], list[str]]:
-    """Those that the container must have, and those of the other GPUs, which it must not."""
+    """Those that the container must have, and those of the other GPUs and slices, which it must not."""
     devices = device_files()
-    if missing := [uuid for uuid in gpu_uuids if not uuid.startswith("GPU-") or not devices.get(uuid)]:
+    if missing := [uuid for uuid in gpu_uuids if not uuid.startswith(("GPU-", "MIG-")) or not devices.get(uuid)]:
         raise AgentError(f"The node's CDI spec does not list {missing[0]}. Its operator has to run: {GENERATE}")
     own = {file for uuid in gpu_uuids for file in devices[uuid]}
-    every_gpu = {file for files in devices.values() for file in files if re.fullmatch(r"/dev/nvidia\d+", file)}
+    every_gpu = {file for files in devices.values() for file in files if _OF_ONE_DEVICE.fullmatch(file)}
     return sorted(own), sorted(every_gpu - own)

@@ -1,4 +1,4 @@
-"""The kernel's count of the processor time of a container, which covers whatever is started in it later."""
+"""The kernel's account of a container's processes and their time, which covers whatever is started in it later."""
 
 from pathlib import Path
 
@@ -12,6 +12,10 @@ def cpu_counter(pid: int, proc: Path = Path("/proc"), root: Path = Path("/sys/fs
     if "cpuacct" in groups:
         return root / "cpuacct" / groups["cpuacct"] / "cpuacct.usage"
     return root / groups[""] / "cpu.stat"
+
+
+def members(counter: Path) -> set[int]:
+    return set(map(int, counter.with_name("cgroup.procs").read_text().split()))
 
 
 def read_cpu_s(counter: Path) -> float:

@@ -3,6 +3,7 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,20 @@ from gpuaas.agent.container import cdi, cgroups, labels, overlay
 from gpuaas.agent.container.disks import Disk
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.images import Images
+from gpuaas.agent.container.mps import Mps
 from gpuaas.agent.container.networks import Networks
-from gpuaas.agent.container.settings import bind_mount, container_settings, files_for_peers
+from gpuaas.agent.container.settings import Grant, bind_mount, container_settings, files_for_peers
 from gpuaas.agent.container.shell import ExecShell
 from gpuaas.agent.container.storage import MountedStorage
 from gpuaas.agent.container.users import user_of
+from gpuaas.agent.devices.rdma import find_rdma
 from gpuaas.agent.errors import AgentError
 from gpuaas.agent.options import Options
 from gpuaas.agent.runtime import Shell
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
 from gpuaas.agent.waiting import in_thread
-from gpuaas.protocol.node import Assignment
+from gpuaas.protocol.node import Assignment, Fraction
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class ContainerRuntime:
         self._networks = Networks(self._engine, self._owner, options.allow_network)
         self._workspaces = options.state_dir / "workspaces"
         self.storage = MountedStorage(options.state_dir / "volumes", Path("/run/gpuaas", self._owner))
+        self._mps = Mps(Path("/run/gpuaas-mps", self._owner), hidden=[options.state_dir, Path("/run/gpuaas")])
         self._has_quota = True  # until the engine refuses one
         self._cpu_counters: dict[str, Path] = {}  # by rank
 
@@ -52,9 +56,17 @@ class ContainerRuntime:
             finally:
                 cancelled.set()
 
+    def images(self) -> list[str] | None:
+        return self._images.held()
+
+    def refresh_devices(self) -> None:
+        if not self._simulated:
+            cdi.regenerate()
+
     def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
         gpu_uuids = [] if self._simulated else assignment.gpu_uuids
         own_files, foreign_files = cdi.own_and_foreign_files(gpu_uuids)
+        rdma_files = find_rdma().files if assignment.rdma and not self._simulated else []
         image_id = self._images.admit(assignment.image, assignment.tenant_id)
         folder.path.mkdir(parents=True, exist_ok=True)  # tells `release` that there may be something to undo
         self._remove_container(assignment.rank_id)  # made before a crash, and never started
@@ -73,10 +85,21 @@ class ContainerRuntime:
                 labels.OWN_DEVICES: " ".join(own_files),
                 labels.FOREIGN_DEVICES: " ".join(foreign_files),
             }
-            settings = container_settings(
-                assignment, image_id=image_id, gpu_uuids=gpu_uuids, mounts=mounts, network=network, labels=marks
+            devices = {"gpu_uuids": gpu_uuids, "rdma_files": rdma_files}
+            settings = partial(
+                container_settings,
+                assignment,
+                image_id=image_id,
+                mounts=mounts,
+                network=network,
+                labels=marks,
+                **devices,
             )
-            self._create_container(assignment.rank_id, settings)
+            self._create_container(assignment.rank_id, settings(grant=Grant()))
+            if gpu_uuids and isinstance(part := assignment.part, Fraction) and part.kind == "mps":
+                user_id, _ = self.user(assignment.rank_id)  # it picks the daemon, and only a container can tell it
+                self._remove_container(assignment.rank_id)
+                self._create_container(assignment.rank_id, settings(grant=self._mps.join(assignment, part, user_id)))
         return self.resume(assignment.rank_id)
 
     def workspace(self, workload_id: str) -> Path:
@@ -93,16 +116,20 @@ class ContainerRuntime:
         totals_s = {}
         for rank_id in ranks:
             with suppress(AgentError, OSError):  # it has just ended, or the engine is away
-                if rank_id not in self._cpu_counters:
-                    self._cpu_counters[rank_id] = cgroups.cpu_counter(self._pid(rank_id))
-                totals_s[rank_id] = cgroups.read_cpu_s(self._cpu_counters[rank_id])
+                totals_s[rank_id] = cgroups.read_cpu_s(self._cpu_counter(rank_id))
         return totals_s
+
+    def pids(self, rank_id: str, folder: RankFolder) -> set[int] | None:
+        with suppress(AgentError, OSError):
+            return cgroups.members(self._cpu_counter(rank_id))
+        return None
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         if not folder.path.exists():
             return
         self._remove_container(rank_id)
         self._cpu_counters.pop(rank_id, None)
+        self._mps.leave(rank_id)
         self.storage.detach(rank_id)
         self._disk(workload_id).unmount()
         try:
@@ -127,6 +154,7 @@ class ContainerRuntime:
         self._networks.restore_firewall()
         self._networks.prune()
         self._images.prune()
+        self._mps.tidy()
 
     async def open_shell(self, rank_id: str, folder: RankFolder, cols: int, rows: int) -> Shell:
         opening = in_thread(ExecShell, self._engine, self._name(rank_id), cols, rows)
@@ -142,9 +170,12 @@ class ContainerRuntime:
     def _disk(self, workload_id: str) -> Disk:
         return Disk(self._workspaces / f"workload-{workload_id}")
 
-    def _pid(self, rank_id: str) -> int:
-        with self._engine.api() as api:
-            return int(api.inspect_container(self._name(rank_id))["State"]["Pid"])
+    def _cpu_counter(self, rank_id: str) -> Path:
+        if (counter := self._cpu_counters.get(rank_id)) is None:
+            with self._engine.api() as api:
+                pid = api.inspect_container(self._name(rank_id))["State"]["Pid"]
+            counter = self._cpu_counters[rank_id] = cgroups.cpu_counter(pid)
+        return counter
 
     def _create_container(self, rank_id: str, settings: dict[str, Any]) -> None:
         with self._engine.api() as api:

@@ -1,16 +1,24 @@
 """What a rank's container may use and do."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuaas.agent.container import cdi, gate, overlay
-from gpuaas.agent.runtime import IDLE_COMMAND, checkpoint_variables
+from gpuaas.agent.runtime import IDLE_COMMAND, checkpoint_variables, fraction_variables
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.storage.base import path_variables
 from gpuaas.protocol.node import Assignment, Gang
 
 MAX_PIDS = 16_384  # threads count too, and a data loader on a large node starts thousands
 _CPU_PERIOD_US = 100_000
+
+
+class Grant(NamedTuple):
+    """What a rank needs to reach a service of the node. Neither its own variables nor its image's replace these."""
+
+    mounts: Sequence[dict[str, Any]] = ()
+    env: Mapping[str, str] = {}
 
 
 def bind_mount(source: Path, target: str, *, read_only: bool = False) -> dict[str, Any]:
@@ -29,6 +37,8 @@ def container_settings(
     *,
     image_id: str,
     gpu_uuids: list[str],
+    rdma_files: list[str],
+    grant: Grant,
     mounts: list[dict[str, Any]],
     network: str,
     labels: dict[str, str],
@@ -39,13 +49,17 @@ def container_settings(
     env = {
         "PYTHONUNBUFFERED": "1",
         **overlay.variables(assignment),
+        **fraction_variables(assignment),
         **assignment.env,
+        **grant.env,
         **path_variables(assignment, lambda use: use.path),
         **checkpoint_variables(assignment, Path("/workspace")),
         # NVIDIA's own runtime hands out whatever this variable names, and CUDA images set it to "all".
         "NVIDIA_VISIBLE_DEVICES": "void",
     }
     devices = [f"{cdi.KIND}={uuid}" for uuid in gpu_uuids]
+    # RDMA pins its buffers. With a limit this high, that needs no capability.
+    memlock = {"Name": "memlock", "Soft": assignment.memory_mib << 20, "Hard": assignment.memory_mib << 20}
     return {
         "Image": image_id,
         "Hostname": overlay.hostname(gang.rank_index) if gang else "",
@@ -65,10 +79,14 @@ def container_settings(
             "ShmSize": assignment.shm_mib << 20,
             "PidsLimit": MAX_PIDS,
             "StorageOpt": {"size": f"{assignment.disk_mib}m"},
-            "Mounts": mounts,
+            "Mounts": [*mounts, *grant.mounts],
             "NetworkMode": network,
             "IpcMode": "private",
             "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else [],
+            "Devices": [
+                {"PathOnHost": file, "PathInContainer": file, "CgroupPermissions": "rw"} for file in rdma_files
+            ],
+            "Ulimits": [memlock] if rdma_files else None,
             "CapDrop": ["MKNOD", "NET_RAW"],  # no device files of its own making, and no forged packets
             "SecurityOpt": ["no-new-privileges"],
             "LogConfig": {"Type": "none"},  # the shim keeps the output, within bounds

@@ -10,7 +10,7 @@ from gpuaas.agent.process.ports import loopback_variables
 from gpuaas.agent.process.shell import PtyShell
 from gpuaas.agent.process.storage import FolderStorage
 from gpuaas.agent.process.table import cpu_s_by_value, holders_of
-from gpuaas.agent.runtime import IDLE_COMMAND, Shell, checkpoint_variables
+from gpuaas.agent.runtime import IDLE_COMMAND, Shell, checkpoint_variables, fraction_variables
 from gpuaas.agent.shim.folder import RankFolder
 from gpuaas.agent.shim.handle import ShimPlan
 from gpuaas.agent.storage.base import path_variables
@@ -29,6 +29,12 @@ class ProcessRuntime:
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
         """There is no image to pull."""
 
+    def images(self) -> None:
+        """Nor does it hold any."""
+
+    def refresh_devices(self) -> None:
+        """A process finds a device by its UUID alone."""
+
     def prepare(self, assignment: Assignment, folder: RankFolder) -> ShimPlan:
         workspace = self.workspace(assignment.workload_id)
         workspace.mkdir(parents=True, exist_ok=True)
@@ -38,6 +44,7 @@ class ProcessRuntime:
             "LANG": "C.UTF-8",
             "PYTHONUNBUFFERED": "1",
             **loopback_variables(assignment),
+            **fraction_variables(assignment),
             **assignment.env,
             **path_variables(assignment, self.storage.attach),
             **checkpoint_variables(assignment, workspace),
@@ -61,6 +68,9 @@ class ProcessRuntime:
     def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
         by_mark = cpu_s_by_value(MARK)
         return {rank_id: by_mark[mark_of(folder)] for rank_id, folder in ranks.items() if mark_of(folder) in by_mark}
+
+    def pids(self, rank_id: str, folder: RankFolder) -> list[int]:
+        return holders_of(MARK, mark_of(folder))
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         status = folder.status()

@@ -1,0 +1,1 @@
+"""Real GPUs, through NVIDIA's management library. It is imported late, so that a demo node never loads it."""

@@ -1,0 +1,1 @@
+"""Made-up GPUs for the demo."""
