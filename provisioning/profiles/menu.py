@@ -1,9 +1,12 @@
 """What `Workload.sizing` holds: what was asked for, and each choice with the terms that were fixed for it."""
 
+from copy import copy
 from datetime import datetime
 from typing import Any
 
 from gpuaas.protocol import sizing as wire
+from gpuaas.scheduler.model import Shape
+from gpuaas.scheduler.sizing.choice import Ranked
 from provisioning.workloads.models import Workload
 
 TERMS = (
@@ -16,6 +19,23 @@ class Choice(wire.Choice):
     name: str
     unit_memory_mib: int
     terms: dict[str, Any]
+
+    @classmethod
+    def of(cls, draft: Workload, ranked: Ranked) -> "Choice":
+        return cls(
+            offer=draft.offer_id,
+            total_micros_per_hour=draft.footprint.total_micros_per_hour,
+            speed=round(ranked.speed, 3),
+            measured=ranked.measured,
+            name=draft.offer.name,
+            unit_memory_mib=ranked.option.size.memory_mib,
+            terms={name: getattr(draft, name) for name in TERMS},
+        )
+
+    def shape_for(self, workload: Workload) -> Shape:
+        draft = copy(workload)
+        vars(draft).update(self.terms)
+        return draft.shape
 
 
 class Menu(wire.Sizing):

@@ -2,6 +2,7 @@ from gpuaas.protocol import sizing as wire
 from gpuaas.scheduler.sizing import memory
 from gpuaas.scheduler.sizing.profile import Size, Trial, mean_of, timed
 from provisioning.profiles import trials
+from provisioning.profiles.suggestions import suggest
 from provisioning.workloads.models import Workload
 
 
@@ -21,7 +22,7 @@ def describe_profile(workload: Workload) -> wire.Profile:
     measures = [
         _measure(its, precision, units, simulated=size.offer in simulated) for (size, precision), its in groups.items()
     ]
-    return wire.Profile(measures=measures, suggestion=None)
+    return wire.Profile(measures=measures, suggestion=suggest(workload, trials.profile_of(workload)))
 
 
 def _measure(alike: list[Trial], precision: str, units: int, *, simulated: bool) -> wire.Measure:

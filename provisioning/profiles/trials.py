@@ -19,15 +19,15 @@ def key_of(workload: Workload) -> str:
     return f"{'.'.join(workload.signature)} {workload.nodes}x{workload.gpus}"
 
 
-def ranked_by_age(rows: QuerySet[Trial]) -> QuerySet[Trial]:
+def with_age(rows: QuerySet[Trial]) -> QuerySet[Trial]:
     """With an `age` to filter by: 1 is the newest of its profile on its offer, at its precision."""
     alike = [F(name) for name in ("tenant", "key", "offer", "precision")]
-    return rows.alias(age=Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST))
+    return rows.annotate(age=Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST))
 
 
 def trials_of(workload: Workload) -> QuerySet[Trial]:
     """At every precision, newest first."""
-    rows = ranked_by_age(Trial.objects.filter(tenant=workload.tenant_id, key=key_of(workload)))
+    rows = with_age(Trial.objects.filter(tenant=workload.tenant_id, key=key_of(workload)))
     return rows.filter(age__lte=pure.TRIALS_KEPT).select_related("offer__gpu_type").order_by(*NEWEST_FIRST)  # type: ignore[misc]
 
 

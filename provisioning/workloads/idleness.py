@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from gpuaas.common import clock
-from gpuaas.protocol.node import Activity, GpuSample
+from gpuaas.protocol.node import Activity, GpuSample, PartSample
 from provisioning.workloads.models import Run
 
 BUSY_GPU_PERCENT = 1
@@ -13,7 +13,7 @@ _STEP = timedelta(seconds=10)  # between writes for one run; a stop can be this 
 _BLIND_SPOT = timedelta(seconds=45)  # anything may have happened in a longer gap between heartbeats
 
 
-def watch(run: Run, gpus: Sequence[GpuSample | None], activity: Activity | None) -> None:
+def watch(run: Run, gpus: Sequence[GpuSample | PartSample | None], activity: Activity | None) -> None:
     now = clock.now()
     unseen = run.watched_at is None or now - run.watched_at > _BLIND_SPOT
     if unseen or _is_busy(gpus, activity):
@@ -28,7 +28,7 @@ def idle_since(run: Run) -> datetime | None:
     return run.active_at and run.active_at + _STEP
 
 
-def _is_busy(gpus: Sequence[GpuSample | None], activity: Activity | None) -> bool:
+def _is_busy(gpus: Sequence[GpuSample | PartSample | None], activity: Activity | None) -> bool:
     if activity is None or activity.connections or activity.cpu_milli is None or activity.cpu_milli >= BUSY_CPU_MILLI:
         return True
     percents = [gpu.utilization_percent if gpu else None for gpu in gpus]

@@ -10,6 +10,8 @@ from django.db import transaction
 
 from gpuaas.common import clock, hints
 from gpuaas.protocol import workloads as wire
+from gpuaas.scheduler.sizing.tally import Sample
+from provisioning.profiles import learning
 from provisioning.workloads.models import History, Workload
 
 RECENT_SAMPLES = 600
@@ -35,6 +37,9 @@ class Point(NamedTuple):
     gpus: int = 1  # those behind `utilization_percent`, which is their mean
     power_watts: float | None = None  # of all of them together
     rank: int = 0
+    bandwidth_percent: float | None = None
+    fullest_mib: float | None = None  # the most that is used of one GPU
+    in_company: bool = False
 
     def as_sample(self) -> wire.Sample:
         return wire.Sample(
@@ -43,6 +48,12 @@ class Point(NamedTuple):
             gpu_memory_used_mib=self.memory_used_mib,
             throughput=self.throughput,
         )
+
+    def for_profile(self) -> Sample:
+        """A job's throughput is what its first rank reports."""
+        throughput = (None, "") if self.rank else (self.throughput, self.throughput_unit)
+        readings = self.utilization_percent, self.bandwidth_percent, self.fullest_mib
+        return Sample(self.at_ms, *throughput, *readings, self.in_company)
 
 
 def remember(points: dict[str, Point]) -> None:
@@ -70,6 +81,12 @@ def fold_recent() -> None:
                 history, _ = rows.get_or_create(workload_id=workload_id, tenant_id=tenant_id)
                 _fold(history, points, settings.HEARTBEAT_MS)
                 history.save()
+                learning.learn(workload_id, map(Point.for_profile, points))
+
+
+def recent_samples(workload_id: str) -> list[Sample]:
+    """Of its first node, oldest first."""
+    return [point.for_profile() for point in _recent(workload_id)]
 
 
 def history_of(workload: Workload, points: Iterable[Point], *, every_ms: int) -> History:
@@ -91,7 +108,7 @@ def describe_metrics(workload: Workload, span: str = "all") -> wire.Metrics:
         points = [point for point in points if since_ms < point.at_ms < recent[0].at_ms] + recent
     return wire.Metrics(
         simulated=workload.simulated,
-        gpu_memory_mib=workload.gpus * workload.gpu_type.memory_mib * workload.gpu_milli // 1000,
+        gpu_memory_mib=workload.gpu_memory_mib or workload.gpus * workload.gpu_type.memory_mib,
         throughput_unit=history.throughput_unit or None,
         samples=[point.as_sample() for point in points],
     )

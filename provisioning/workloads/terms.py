@@ -1,13 +1,14 @@
 """What a workload is promised at each launch or start: its size, its price, and for how long it may run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid, named
+from gpuaas.common.money import format_money
 from gpuaas.protocol.spec import WorkloadSpec
 from provisioning.catalog.models import Offer, OfferState
 from provisioning.catalog.queries import published_offers
@@ -15,6 +16,7 @@ from provisioning.fleet.models import Pool
 from provisioning.workloads.models import Workload
 
 _DEFAULT_GRACE_S = 30
+_OVER_PRICE = "over_price"
 
 
 def take_size(workload: Workload, offer_id: str, gpus: int) -> None:
@@ -49,6 +51,20 @@ def check_time_limits(workload: Workload, wanted: Mapping[str, Any]) -> None:
     for name, most_s in (("max_run_s", _most_run_s(workload)), ("stop_after_idle_s", _most_idle_s(workload))):
         if name in wanted and most_s and (wanted[name] or math.inf) > most_s:
             raise Invalid({name: f"The operator allows at most {most_s} seconds."})
+
+
+def check_ceiling(workload: Workload, most_micros_per_hour: int | None) -> None:
+    micros = workload.footprint.total_micros_per_hour
+    if most_micros_per_hour is not None and micros > most_micros_per_hour:
+        price, ceiling = (format_money(each, digits=4) for each in (micros, most_micros_per_hour))
+        rest = " with the rest of its card" if workload.closes_card else ""
+        message = f"On {workload.offer.name} it can cost {price} an hour{rest}, which is more than {ceiling}."
+        raise Invalid({"max_price_micros_per_hour": message}, code=_OVER_PRICE)
+
+
+def most_telling(refusals: Sequence[Invalid]) -> Invalid:
+    """Of the refusals of several offers, the first. But one that only its price has ruled out came closer."""
+    return min(refusals, key=lambda each: (each.code != _OVER_PRICE, "precision" in each.fields))
 
 
 def renew(workload: Workload) -> None:

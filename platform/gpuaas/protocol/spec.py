@@ -24,6 +24,7 @@ Precision = Literal["fp32", "tf32", "fp16", "bf16", "fp8"]
 
 # These choose devices or tell a workload who it is, so they are the platform's to set.
 RESERVED_PREFIXES = ("NVIDIA_VISIBLE_DEVICES", "GPUAAS_WORKLOAD_", "GPUAAS_RUN_", "GPUAAS_CHECKPOINT_")
+SIZING_FIELDS = ("gpu_types", "gpu_memory", "prefer")  # with any of these, the platform ranks the offers
 _SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "usr", "workspace")
 
 
@@ -75,9 +76,13 @@ class WorkloadSpec(Input):
         None, description="An `instance` runs until it is stopped. A `job` runs its command to the end."
     )
     name: Name | None = None
-    offer: Slug | None = Field(None, description="The `id` of an offer. By default, the cheapest that has room now.")
+    offer: Slug | None = Field(None, description="The `id` of an offer. By default, the cheapest whole GPU with room.")
     gpus: int = Field(1, ge=1, le=1024, description="Units of the offer on each node.")
-    gpu_types: list[Slug] = Field([], max_length=16, description="In place of `offer`: any offer of these types.")
+    gpu_types: list[Slug] = Field(
+        [],
+        max_length=16,
+        description="In place of `offer`: any of these types. It is whole GPUs, unless there is a `gpu_memory`.",
+    )
     gpu_memory: GpuMemory | None = Field(
         None, description="In place of `offer`: the least for each unit, as `20GiB`. `auto` goes by its earlier runs."
     )
@@ -139,3 +144,8 @@ class WorkloadSpec(Input):
     after: list[Reference] = Field(
         [], max_length=64, description="Ids of jobs or arrays. It waits until all have succeeded, or fails with one."
     )
+
+    @property
+    def sizing_fields(self) -> list[str]:
+        """Those of `SIZING_FIELDS` that it has."""
+        return [name for name in SIZING_FIELDS if getattr(self, name)]

@@ -2,6 +2,7 @@
 
 from gpuaas.common import clock
 from gpuaas.protocol.workloads import State
+from provisioning.profiles import outgrowing
 from provisioning.storage.needs import pinned_ids
 from provisioning.workloads.models import Rank, Run, Workload
 from provisioning.workloads.operations import retries, runs
@@ -15,7 +16,11 @@ def rank_exited(rank: Rank, detail: str) -> None:
         workload.save(update_fields=["exit_code"])
     reason = f"{_how_it_ended(rank)} {detail}".strip()
     failed = not run.stop_by and not _succeeded(rank)
-    if failed and rank.started_at and retries.allows(workload, rank.exit_code):
+    if verdict := failed and outgrowing.judge(rank):
+        reason = f"{reason} {verdict.words}"
+    if verdict and verdict.goes_on:
+        runs.request_stop(run, State.QUEUED, reason)
+    elif failed and rank.started_at and retries.allows(workload, rank.exit_code):
         runs.request_stop(run, State.QUEUED, f"{reason} {retries.take(workload)}")
     if not _end_if_gone(run, reason) and failed and not run.stop_by:
         runs.request_stop(run, State.FAILED, reason)
@@ -55,6 +60,8 @@ def _end_if_gone(run: Run, reason: str) -> bool:
         reason = f"All {len(ranks)} ranks exited with code 0."
     ended_at = max((rank.ended_at for rank in ranks if rank.ended_at), default=clock.now())
     runs.end(run, State.SUCCEEDED if succeeded else runs.state_after_fault(run.workload), reason, at=ended_at)
+    if run.requeued_for == outgrowing.GPU_MEMORY and run.workload.state == State.QUEUED:
+        outgrowing.take_larger_size(run)
     return True
 
 

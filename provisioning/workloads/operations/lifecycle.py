@@ -14,8 +14,8 @@ from gpuaas.protocol.workloads import FINAL, Restart, State
 from provisioning.fleet import link
 from provisioning.notifications.telling import watch_array
 from provisioning.secrets.queries import require_secrets
-from provisioning.storage.admission import check_storage, hold_storage
-from provisioning.workloads import admission, dependencies, feasibility, funding, queries, terms
+from provisioning.storage.admission import hold_storage
+from provisioning.workloads import admission, dependencies, funding, queries
 from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import runs, states
 from tenants import audit
@@ -85,17 +85,14 @@ def start_workload(workload_id: str, restart: Restart, *, actor: Actor) -> Workl
     _refuse_if_ended(workload, "started")
     if workload.state != State.STOPPED:
         raise Conflict(f"It is {workload.state}. Only a stopped workload can be started.", code="wrong_state")
-    terms.take_size(workload, restart.offer or workload.offer_id, restart.gpus or workload.gpus)
-    terms.renew(workload)
     workload.labels = funding.labels_for(workload, workload.labels, restart.cost_centre)
-    feasibility.check_could_run(workload)
-    feasibility.check_fits_its_nodes(workload)
-    check_storage(workload)
+    workload = admission.readmit(workload, restart)
     dependencies.hold(workload)
     lock_customer(actor.tenant)
     funding.require_funds(workload)
     workload.queued_at, workload.exit_code = clock.now(), None
     workload.requeued, workload.retries, workload.ran_ms, workload.waited_ms = False, 0, 0, 0
+    workload.crowded_off = ""
     states.move_to(workload, State.QUEUED, f"Started by {actor.name}. {workload.reason}".strip())
     audit.record(actor, "workload.start", workload.pk, name=workload.name, offer=workload.offer_id, gpus=workload.gpus)
     link.wake_cycle(workload.pool_id)

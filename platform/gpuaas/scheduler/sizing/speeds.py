@@ -11,6 +11,7 @@ from gpuaas.scheduler.sizing.profile import Profile, Size, Trial, by_size, mean_
 # Both are spreads of the logarithm of a speed. Larger ones try more sizes, and pay for more bad tries.
 _CATALOG_DOUBT = 0.4
 _RUN_DOUBT = 0.05
+_USUAL_BUSY = 0.5  # of the time, on a whole card: assumed of work that a part can hold, until it is measured
 
 
 class Speed(NamedTuple):
@@ -32,10 +33,10 @@ def estimate(sizes: Sequence[Size], profile: Profile) -> dict[Size, Speed]:
         if measured:
             nearest = [each for each in measured if each.gpu_type == size.gpu_type] or measured
             guess = geometric_mean(throughputs[each] * catalog.speed_up(measured[each], size) for each in nearest)
-        elif warm := by_size(each for each in profile if each.tally.warm):
-            guess = geometric_mean(catalog.speed_up(trials, size) for trials in warm.values())
+        elif watched := by_size(each for each in profile if each.tally.utilization.count):
+            guess = geometric_mean(catalog.speed_up(trials, size) for trials in watched.values())
         else:
-            guess = catalog.card(size) * size.compute_milli / WHOLE
+            guess = catalog.card(size) * _amdahl(_USUAL_BUSY, WHOLE / size.compute_milli)
         return Speed(guess, _CATALOG_DOUBT, measured=False)
 
     return {size: speed(size) for size in sizes}
@@ -53,7 +54,7 @@ class _Catalog:
         return math.pow(tflops, 1 - memory_bound) * math.pow(bandwidth, memory_bound)
 
     def speed_up(self, trials: Sequence[Trial], size: Size) -> float:
-        """From the size of these trials to another. Only the time in which the GPU was busy changes (Amdahl's law)."""
+        """From the size of these trials to another."""
         old = trials[0].size
         utilization = mean_of(each.tally.utilization.value for each in trials)
         bandwidth = mean_of(each.tally.bandwidth.value for each in trials)
@@ -61,4 +62,9 @@ class _Catalog:
         memory_bound = min(1, bandwidth / utilization) if utilization and bandwidth is not None else 0.5
         old_milli = WHOLE if old.is_fraction else old.compute_milli  # a fraction's utilisation is of its whole card
         slowdown = self.card(old, memory_bound) * old_milli / (self.card(size, memory_bound) * size.compute_milli)
-        return 1 / (1 - busy + busy * slowdown)
+        return _amdahl(busy, slowdown)
+
+
+def _amdahl(busy: float, slowdown: float) -> float:
+    """The speed that is left, when only the time in which the GPU is busy grows."""
+    return 1 / (1 - busy + busy * slowdown)
