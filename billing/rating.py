@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from django.db.models import Exists, OuterRef, Q
 
-from billing.models import Commitment, Meter, UsageRecord
+from billing.models import HOLDING_GPUS, Commitment, Meter, UsageRecord
 from gpuaas.common.clock import MILLISECOND
 
 MS_PER_HOUR = 3_600_000
@@ -43,7 +43,7 @@ class Rater:
         self._covers: dict[str, list[Cover]] = {}
         groups = defaultdict(list)
         for record in records:
-            if record.meter == Meter.GPU:
+            if record.meter in HOLDING_GPUS:
                 groups[record.tenant_id, record.gpu_type].append(record)
         bought = defaultdict(list)
         for each in Commitment.objects.filter(tenant__in={tenant_id for tenant_id, _ in groups}):
@@ -64,7 +64,7 @@ class Rater:
         return Tally(micros, elapsed_ms, covered_ms)
 
     def micros_per_hour(self, record: UsageRecord, moment: datetime) -> int:
-        if _end(record) <= moment:
+        if not record.is_billed_at(moment):
             return 0
         hourly = record.price_micros_per_hour * record.units
         covered = sum(milli for start, end, milli in self._covers.get(record.pk, ()) if start <= moment < end)
@@ -75,16 +75,23 @@ def _covers(records: list[UsageRecord], commitments: list[Commitment]) -> Iterat
     """For records of one tenant and GPU type."""
     wanted = {record.pk for record in records}
     ahead: list[tuple[datetime, int]] = []  # each earlier record's end and GPUs, in order of end
-    for record in sorted([*records, *_seniors(records)], key=lambda each: (each.started_at, each.pk)):
+    for record in sorted([*records, *_seniors(records)], key=_seniority):
         if record.pk in wanted:
             yield record.pk, list(_what_is_left(record, commitments, ahead))
         insort(ahead, (_end(record), record.gpu_milli))
 
 
+def _seniority(record: UsageRecord) -> tuple[datetime, bool, str, str]:
+    """An unfilled part's id says only when it was worked out, so it must not break a tie."""
+    is_unfilled = record.meter == Meter.UNFILLED
+    return record.started_at, is_unfilled, record.closed_card if is_unfilled else "", record.pk
+
+
 def _seniors(records: list[UsageRecord]) -> list[UsageRecord]:
     """The others that were running when one of these began."""
     ids, starts = [each.pk for each in records], [each.started_at for each in records]
-    alike = UsageRecord.objects.filter(tenant=records[0].tenant_id, gpu_type=records[0].gpu_type, meter=Meter.GPU)
+    whose = {"tenant": records[0].tenant_id, "gpu_type": records[0].gpu_type}
+    alike = UsageRecord.objects.filter(**whose, meter__in=HOLDING_GPUS)
     spanned = alike.filter(pk__in=ids, started_at__gte=OuterRef("started_at"), started_at__lt=OuterRef("ended_at"))
     overlaps = Q(ended_at=None) | Q(Exists(spanned), ended_at__gt=min(starts))
     return list(alike.filter(overlaps, started_at__lte=max(starts)).exclude(pk__in=ids))

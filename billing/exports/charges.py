@@ -10,7 +10,7 @@ from billing import months
 from billing.exports import selection
 from billing.exports import table as tables
 from billing.exports.table import Row, Table, hours
-from billing.models import Charge, Document, DocumentKind
+from billing.models import HOLDING_GPUS, Charge, Document, DocumentKind
 from billing.queries.parties import customer_of
 from billing.queries.spending import OpenUse
 from gpuaas.common.money import as_decimal
@@ -21,7 +21,7 @@ _COLUMNS = (
     *("tenant", "day", "invoice_month", "invoice", "late_from", "posted", "usage_id", "workload_id", "workload_name"),
     *("member", "api_key_id", "cost_centre", "labels", "meter", "sku", "gpu_type", "preemptible", "unit", "units"),
     *("elapsed_ms", "covered_ms", "unit_hours", "list_price_micros_per_hour", "price_micros_per_hour"),
-    *("cost_micros", "cost", "currency"),
+    *("cost_micros", "cost", "currency", "gpu_hours"),
 )
 _OF_CHARGE = ("id", "day", "invoice_month", "late_from", "usage_id", "elapsed_ms", "covered_ms", "micros")
 _OF_RECORD = (
@@ -51,6 +51,7 @@ def _rows(wanted: Export, tenant: Tenant) -> Iterator[Row]:
             tenant=tenant.slug,
             invoice=numbers.get(row["invoice_month"]),
             unit_hours=hours(row["units"] * row["elapsed_ms"]),
+            gpu_hours=hours(row["gpu_milli"] * row["elapsed_ms"] // 1000 if row["meter"] in HOLDING_GPUS else 0),
             cost_micros=row["micros"],
             cost=as_decimal(row["micros"]),
             currency=settings.CURRENCY,

@@ -27,6 +27,7 @@ _COLUMNS = (
     *("ServiceCategory", "ServiceSubcategory", "ServiceName", "ProviderName", "PublisherName", "InvoiceIssuerName"),
     *("x_Tenant", "x_Member", "x_ApiKeyId", "x_CostCentre", "x_GpuType", "x_UsageId", "x_Posted"),
 )
+_ROW_OF = {Meter.GPU: focus_rows.on_demand, Meter.UNFILLED: focus_rows.unfilled, Meter.STORAGE: focus_rows.storage}
 
 
 def table(wanted: Export, tenants: Sequence[Tenant]) -> Table:
@@ -66,8 +67,7 @@ def _use(wanted: Export, tenant: Tenant) -> Iterator[tuple[str, Row]]:
         if charge["meter"] == Meter.COMMITMENT:
             continue
         if charge["micros"] or charge["units"] * charge["elapsed_ms"] != charge["covered_ms"]:
-            row_of = focus_rows.storage if charge["meter"] == Meter.STORAGE else focus_rows.on_demand
-            yield charge["invoice_month"], row_of(charge)
+            yield charge["invoice_month"], _ROW_OF[charge["meter"]](charge)
         if charge["covered_ms"]:
             yield from ((charge["invoice_month"], focus_rows.covered(charge, *each)) for each in fees.cover(charge))
     if selection.of_use(wanted) == selection.of_use(period):

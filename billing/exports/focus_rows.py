@@ -9,6 +9,7 @@ from billing.exports.amortising import Share
 from billing.exports.table import Row, hours
 from billing.models import Document, DocumentKind, Meter
 from billing.queries.documents import content_of
+from billing.queries.drafts import describe_unfilled
 from gpuaas.common.money import as_decimal
 
 _NOTHING = as_decimal(0)
@@ -30,6 +31,10 @@ def on_demand(charge: Row) -> Row:
     }
 
 
+def unfilled(charge: Row) -> Row:
+    return {**on_demand(charge), "ChargeDescription": _what(charge)}
+
+
 def storage(charge: Row) -> Row:
     return {
         **on_demand(charge),
@@ -45,7 +50,7 @@ def covered(charge: Row, unit_ms: int, share: Share) -> Row:
     return {
         **_consumed(charge, unit_ms),
         **_amortised(charge, share, "Used"),
-        "ChargeDescription": f"{charge['sku']}, covered by a commitment",
+        "ChargeDescription": f"{_what(charge)}, covered by a commitment",
     }
 
 
@@ -97,6 +102,11 @@ def beyond_use(document: Document, day: date) -> Iterator[Row]:
                 **dict.fromkeys(("BilledCost", "EffectiveCost", "ContractedCost", "ListCost"), as_decimal(micros)),
                 "x_Posted": True,
             }
+
+
+def _what(charge: Row) -> str:
+    sku: str = charge["sku"]
+    return describe_unfilled(sku, charge["gpu_milli"]) if charge["meter"] == Meter.UNFILLED else sku
 
 
 def _priced(charge: Row, unit_ms: int) -> Row:

@@ -8,18 +8,20 @@ from django.db.models import QuerySet
 from billing.exports import selection
 from billing.exports.table import Row, Table
 from billing.models import UsageRecord
-from billing.queries.usage import tallies
+from billing.queries.usage import begun, tallies, usage_fields
 from gpuaas.common.money import as_decimal
 from gpuaas.protocol import billing as wire
 from gpuaas.protocol.exports import Export
 from tenants.models import Tenant
 
-_COLUMNS = (*wire.UsageRecord.model_fields, "cost", "currency", "tenant")
+_LAST = ("unit", "gpus")  # so that no column moves under a reader that counts them
+_FIRST = [each for each in wire.UsageRecord.model_fields if each not in _LAST]
+_COLUMNS = (*_FIRST, "cost", "currency", "tenant", *_LAST)
 
 
 def table(wanted: Export, tenants: Sequence[Tenant]) -> Table:
     ran = selection.during(wanted, "started_at", "ended_at")
-    return table_of(UsageRecord.objects.filter(ran, **selection.of_use(wanted)), tenants)
+    return table_of(begun().filter(ran, **selection.of_use(wanted)), tenants)
 
 
 def table_of(records: QuerySet[UsageRecord], tenants: Sequence[Tenant]) -> Table:
@@ -30,10 +32,7 @@ def _rows(records: QuerySet[UsageRecord], tenant: Tenant) -> Iterator[Row]:
     for page in selection.pages(records):
         for record, tally in tallies(page):
             yield {
-                **vars(record),
-                "elapsed_ms": tally.elapsed_ms,
-                "covered_ms": tally.covered_ms,
-                "cost_micros": tally.micros,
+                **usage_fields(record, tally),
                 "cost": as_decimal(tally.micros),
                 "currency": settings.CURRENCY,
                 "tenant": tenant.slug,

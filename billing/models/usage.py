@@ -12,6 +12,10 @@ class Meter(StrEnum):
     GPU = "gpu"
     COMMITMENT = "commitment"
     STORAGE = "storage"
+    UNFILLED = "unfilled"  # what a tenant's fractions leave empty of a card that is closed to others
+
+
+HOLDING_GPUS = (Meter.GPU, Meter.UNFILLED)  # their use counts as GPU time, and a commitment can cover it
 
 
 class UsageRecord(TenantOwned):  # type: ignore[django-manager-missing]
@@ -29,6 +33,7 @@ class UsageRecord(TenantOwned):  # type: ignore[django-manager-missing]
     sku = models.CharField()
     gpu_type = models.CharField()
     gpu_milli = models.PositiveIntegerField()  # of all the units together
+    closed_card = models.CharField(default="", db_default="")  # the UUID of a GPU that its fraction keeps closed
     unit = models.CharField(default="GPU")
     units = models.PositiveIntegerField()
     preemptible = models.BooleanField(default=False)
@@ -50,10 +55,15 @@ class UsageRecord(TenantOwned):  # type: ignore[django-manager-missing]
             models.Index(fields=["tenant"], condition=Q(ended_at=None), name="usage_behind_balance"),
             models.Index(fields=["tenant", "-id"], name="usage_list_of_tenant"),
             models.Index(fields=["tenant", "ended_at"], name="usage_that_ended_lately"),
+            models.Index(fields=["closed_card", "ended_at"], condition=~Q(closed_card=""), name="usage_on_closed_card"),
         ]
 
     def billed_until(self, moment: datetime) -> datetime:
         return max(self.started_at, min(moment, self.ended_at or self.billable_until or moment))
+
+    def is_billed_at(self, moment: datetime) -> bool:
+        end = self.ended_at or self.billable_until
+        return self.started_at <= moment and (end is None or moment < end)
 
 
 class Charge(TenantOwned):

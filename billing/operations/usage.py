@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import F, QuerySet
 
-from billing.models import Commitment, Customer, Meter, UsageRecord
-from billing.operations import posting
+from billing.models import HOLDING_GPUS, Commitment, Customer, Meter, UsageRecord
+from billing.operations import posting, unfilled
 from billing.operations.ledger import lock_customer, lock_customers
 from gpuaas.common import clock, hints, live
 from gpuaas.protocol.budgets import COST_CENTRE_LABEL
@@ -21,7 +21,7 @@ _MOST_A_TICK = 4000
 
 @dataclass(frozen=True)
 class Use:
-    """Anything that is priced by the unit and the hour. Only `Meter.GPU` can be covered by a commitment."""
+    """Anything that is priced by the unit and the hour."""
 
     reference: str
     tenant_id: str
@@ -39,6 +39,7 @@ class Use:
     preemptible: bool = False
     meter: str = Meter.GPU
     unit: str = "GPU"
+    closed_card: str = ""  # with this, what the tenant leaves unfilled of that card is billed too
 
 
 @transaction.atomic
@@ -46,7 +47,7 @@ def open_usage(use: Use, *, at: datetime) -> None:
     customer = lock_customer(use.tenant_id)
     cost_centre = use.labels.get(COST_CENTRE_LABEL, "")
     record = UsageRecord.objects.create(**asdict(use), cost_centre=cost_centre, started_at=at, posted_until=at)
-    _restate_juniors(record, customer, since=at)
+    _restate_others(record, customer, since=at)
     _announce(use.tenant_id)
 
 
@@ -57,7 +58,7 @@ def cap_usage(reference: str, *, until: datetime | None) -> None:
         record, customer = found
         caps, record.billable_until = (record.billable_until, until), until
         record.save(update_fields=["billable_until"])
-        _restate_juniors(record, customer, since=min(filter(None, caps), default=clock.now()))
+        _restate_others(record, customer, since=min(filter(None, caps), default=clock.now()))
 
 
 @transaction.atomic
@@ -67,7 +68,7 @@ def close_usage(reference: str, *, at: datetime) -> None:
         record, customer = found
         record.ended_at = record.billed_until(at)
         posting.post([record], {customer.pk: customer}, until=record.ended_at)
-        _restate_juniors(record, customer, since=record.ended_at)
+        _restate_others(record, customer, since=record.ended_at)
         _announce(record.tenant_id)
 
 
@@ -105,11 +106,17 @@ def _lock_open(reference: str) -> tuple[UsageRecord, Customer] | None:
     return (record, customer) if (record := rows.first()) else None
 
 
-def _restate_juniors(record: UsageRecord, customer: Customer, *, since: datetime) -> None:
-    """News of the past changes what a commitment had left for later runs. Open ones catch up at their next posting."""
+def _restate_others(record: UsageRecord, customer: Customer, *, since: datetime) -> None:
+    """News of the past changes what was unfilled of its card, and what a commitment had left for later runs.
+
+    Of those runs, the open ones catch up at their next posting.
+    """
+    first = record.started_at
+    if record.closed_card:
+        first = min(first, unfilled.restate(record.closed_card, customer, since=since))
     alike = {"tenant": record.tenant_id, "gpu_type": record.gpu_type}
     if record.meter == Meter.GPU and Commitment.objects.filter(**alike, ends_at__gt=since).exists():
-        later = UsageRecord.objects.filter(**alike, meter=Meter.GPU, started_at__gte=record.started_at)
+        later = UsageRecord.objects.filter(**alike, meter__in=HOLDING_GPUS, started_at__gte=first)
         posting.post(list(later.filter(ended_at__gt=since)), {customer.pk: customer}, until=since)
 
 

@@ -21,7 +21,9 @@ _METERING = "Use is metered to the millisecond, in UTC. Each amount is worked ou
 _BASES: dict[str, str] = {
     Meter.COMMITMENT: "Billed whether used or not",
     Meter.STORAGE: "In GiB-hours of the volumes' size, whether filled or not",
+    Meter.UNFILLED: "In hours of a card closed to other tenants, at the rate of its oldest fraction",
 }
+_PARTS = {"Slice": "In hours of one MIG slice", "Fraction": "In hours of one fraction of a GPU"}
 _BUYER = {DocumentKind.INVOICE: "Bill to", DocumentKind.CREDIT_NOTE: "Credit to", DocumentKind.RECEIPT: "Received from"}
 
 
@@ -37,7 +39,7 @@ def wording(document: Document) -> dict[str, Any]:
         "buyer": _party(buyer, content.buyer),
         "facts": [[label, value] for label, value in _facts(document, content).items() if value],
         "headline": headline(document, content),
-        "hours": " or\n".join(f"{unit}-hours" for unit in sorted(units)),
+        "hours": _heading_of_hours(units),
         "lines": [_line(line, content.currency) for line in content.lines if line.kind not in ("credit", "tax")],
         "totals": _totals(document, content),
         "payment": _payment(document, content),
@@ -89,6 +91,11 @@ def _facts(document: Document, content: Content) -> dict[str, str | None]:
     }
 
 
+def _heading_of_hours(units: set[str]) -> str:
+    """A line that is not in GPU-hours says what it is in."""
+    return "Hours" if len(units) > 2 else " or\n".join(f"{unit}-hours" for unit in sorted(units))
+
+
 def _line(line: Line, currency: str) -> dict[str, Any]:
     row = {"description": line.description, "amount": money(line.amount_micros, currency)}
     if (use := line.use) is None:
@@ -103,7 +110,7 @@ def _line(line: Line, currency: str) -> dict[str, Any]:
 
 
 def _details(use: LineUse, currency: str) -> list[str]:
-    details = [_BASES[use.meter]] if use.meter in _BASES else []
+    details = [basis] if (basis := _BASES.get(use.meter) or _PARTS.get(use.unit)) else []
     if use.list_price_micros_per_hour != use.price_micros_per_hour:
         details.append(f"List price {money(use.list_price_micros_per_hour, currency)}")
     if use.covered_ms:

@@ -9,7 +9,7 @@ from django.db.models import JSONField
 from django.db.models.expressions import RawSQL
 
 from billing import tax
-from billing.models import Account, Book, Customer, Meter, UsageRecord
+from billing.models import HOLDING_GPUS, Account, Book, Customer, UsageRecord
 from billing.queries.parties import customers
 from billing.rating import MS_PER_HOUR, Rater
 from gpuaas.common import clock
@@ -58,7 +58,7 @@ def balance(tenant: Tenant) -> wire.Balance:
 def unreported_micros(tenant: Tenant) -> int:
     """What runs on lost nodes have cost since their last report, before tax, if they have run on."""
     now = clock.now()
-    capped = UsageRecord.objects.filter(tenant=tenant, meter=Meter.GPU, ended_at=None, billable_until__lt=now)
+    capped = UsageRecord.objects.filter(tenant=tenant, meter__in=HOLDING_GPUS, ended_at=None, billable_until__lt=now)
     hourly = ((each.price_micros_per_hour * each.units, now - each.billed_until(now)) for each in capped)
     return sum(micros * (silence // clock.MILLISECOND) // MS_PER_HOUR for micros, silence in hourly)
 

@@ -11,11 +11,12 @@ from django.db.models import Case, F, Q, QuerySet, Sum, Value, When
 from django.db.models.functions import Coalesce
 
 from billing import months
-from billing.models import Charge, CostCentre, Meter, UsageRecord
+from billing.models import HOLDING_GPUS, Charge, CostCentre, Meter, UsageRecord
 from billing.queries.spending import OpenUse
 from gpuaas.common import clock
 from gpuaas.common.errors import Invalid
 from gpuaas.protocol import costs as wire
+from gpuaas.protocol.billing import UNFILLED_SKU_PREFIX
 from gpuaas.protocol.tenants import Scope
 from tenants.access import Actor
 from tenants.queries import visible_keys
@@ -82,11 +83,11 @@ def _amounts(
     charges = _keyed(Charge.objects.filter(day__range=(first, last)), query, "usage__")
     dearest = charges.values_list("key").annotate(total=Sum("micros")).order_by("-total", "key")[: query.groups]
     told_apart = Case(When(key__in={key for key, _ in dearest} | {*running.values()}, then="key"))
-    gpu_time = Sum(F("elapsed_ms") * F("usage__gpu_milli"), filter=Q(usage__meter=Meter.GPU), default=0)
+    gpu_time = Sum(F("elapsed_ms") * F("usage__gpu_milli"), filter=Q(usage__meter__in=HOLDING_GPUS), default=0)
     yield from charges.annotate(group=told_apart).values_list("group", "day").annotate(Sum("micros"), gpu_time=gpu_time)
     for part in OpenUse([tenant_id]).unposted():
         if part.record.pk in running and first <= part.day <= last:
-            gpu_milli = part.record.gpu_milli if part.record.meter == Meter.GPU else 0
+            gpu_milli = part.record.gpu_milli if part.record.meter in HOLDING_GPUS else 0
             yield running[part.record.pk], part.day, part.tally.micros, part.tally.elapsed_ms * gpu_milli
 
 
@@ -109,6 +110,9 @@ def names(grouping: str, keys: Collection[str], actor: Actor) -> dict[str, str]:
     named: Iterable[tuple[str, str]] = ()
     if grouping == "workload":
         named = UsageRecord.objects.filter(workload_id__in=keys).values_list("workload_id", "workload_name").distinct()
+    elif grouping == "offer":
+        unfilled = (key for key in keys if key.startswith(UNFILLED_SKU_PREFIX))
+        named = ((key, f"Unfilled beside {key.removeprefix(UNFILLED_SKU_PREFIX)}") for key in unfilled)
     elif grouping == "cost_centre":
         named = CostCentre.objects.filter(code__in=keys).values_list("code", "name")
     elif grouping == "api_key" and Scope.KEYS_READ in actor.scopes:

@@ -80,6 +80,8 @@ def line_entries(invoice: Document, number: str) -> QuerySet[UsageRecord]:
     if (use := lines.get(number)) is None:
         raise NotFound(f"{invoice.number} has no line of use with that number.")
     alike = use.model_dump(exclude={"late_from", "unit_ms", "covered_ms", "exact_micros"})
+    if unfilled_milli := alike.pop("unfilled_milli"):
+        alike["gpu_milli"] = unfilled_milli
     charged = {"tenant": invoice.tenant_id, "invoice_month": invoice.month, "late_from": use.late_from}
     records = UsageRecord.objects.filter(**alike, **{f"charges__{name}": value for name, value in charged.items()})
     return records.annotate(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, F, OuterRef, QuerySet, Sum
+from django.db.models import Case, Exists, F, OuterRef, QuerySet, Sum, When
 
 from billing import months, tax
 from billing.models import Book, Charge, Customer, Meter, MonthClose
@@ -16,7 +16,7 @@ from billing.queries.ledger import ledger, net_into
 from gpuaas.common import clock
 from gpuaas.common.money import round_to_minor
 from gpuaas.protocol import invoices as wire
-from gpuaas.protocol.billing import Mode
+from gpuaas.protocol.billing import UNFILLED_SKU_PREFIX, Mode
 from tenants.models import Tenant
 
 _ALIKE = ("meter", "sku", "unit", "preemptible", "list_price_micros_per_hour", "price_micros_per_hour")
@@ -123,12 +123,18 @@ def describe_month(month: str) -> wire.MonthState:
     )
 
 
+def describe_unfilled(sku: str, milli: int) -> str:
+    return f"{sku.removeprefix(UNFILLED_SKU_PREFIX)}, {milli / 10:g}% of a shared card left unfilled"
+
+
 def _usage_lines(customer: Customer, month: str) -> list[wire.Line]:
     charges = Charge.objects.filter(tenant=customer.pk, invoice_month=month)
-    groups = charges.values("late_from", **{name: F(f"usage__{name}") for name in _ALIKE}).annotate(
+    unfilled_milli = Case(When(usage__meter=Meter.UNFILLED, then="usage__gpu_milli"))
+    alike = {**{name: F(f"usage__{name}") for name in _ALIKE}, "unfilled_milli": unfilled_milli}
+    groups = charges.values("late_from", **alike).annotate(
         unit_ms=Sum(F("elapsed_ms") * F("usage__units")), covered=Sum("covered_ms"), exact_micros=Sum("micros")
     )
-    uses = [wire.LineUse(**each, covered_ms=each["covered"]) for each in groups.order_by("late_from", *_ALIKE)]
+    uses = [wire.LineUse(**each, covered_ms=each["covered"]) for each in groups.order_by("late_from", *alike)]
     return [
         wire.Line(kind="usage", description=_describe(use), amount_micros=round_to_minor(use.exact_micros), use=use)
         for use in uses
@@ -140,6 +146,8 @@ def _describe(use: wire.LineUse) -> str:
         what = f"{use.sku}, commitment"
     elif use.meter == Meter.STORAGE:
         what = f"{use.sku}, storage"
+    elif use.unfilled_milli:
+        what = describe_unfilled(use.sku, use.unfilled_milli)
     else:
         what = f"{use.sku}, {'preemptible' if use.preemptible else 'on demand'}"
     return f"{what} (late, for {months.in_words(use.late_from)})" if use.late_from else what

@@ -1,10 +1,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from billing import rating
-from billing.models import UsageRecord
+from billing.models import Meter, UsageRecord
 from gpuaas.common import clock
 from gpuaas.protocol import billing as wire
 
@@ -15,8 +17,13 @@ class Cost:
     billed_ms: int = 0
 
 
+def begun() -> QuerySet[UsageRecord]:
+    """Without the unfilled parts that will begin when a grace period ends."""
+    return UsageRecord.objects.exclude(meter=Meter.UNFILLED, started_at__gt=clock.now())
+
+
 def usage(wanted: wire.UsageFilter) -> QuerySet[UsageRecord]:
-    records = UsageRecord.objects.all()
+    records = begun()
     if wanted.workload:
         records = records.filter(workload_id=wanted.workload)
     if wanted.gpu_type:
@@ -39,14 +46,15 @@ def costs(workload_ids: Collection[str]) -> dict[str, Cost]:
     found = {each: Cost() for each in workload_ids}
     for record, tally in tallies(UsageRecord.objects.filter(workload_id__in=workload_ids)):
         found[record.workload_id].micros += tally.micros
-        found[record.workload_id].billed_ms += tally.elapsed_ms
+        if record.meter != Meter.UNFILLED:
+            found[record.workload_id].billed_ms += tally.elapsed_ms
     return found
 
 
+def usage_fields(record: UsageRecord, tally: rating.Tally) -> dict[str, Any]:
+    so_far = {"elapsed_ms": tally.elapsed_ms, "covered_ms": tally.covered_ms, "cost_micros": tally.micros}
+    return {**vars(record), **so_far, "gpus": Decimal(record.gpu_milli) / 1000}
+
+
 def describe_usage(records: Iterable[UsageRecord]) -> list[wire.UsageRecord]:
-    return [
-        wire.UsageRecord.model_validate(
-            {**vars(record), "elapsed_ms": so.elapsed_ms, "covered_ms": so.covered_ms, "cost_micros": so.micros}
-        )
-        for record, so in tallies(records)
-    ]
+    return [wire.UsageRecord.model_validate(usage_fields(*each)) for each in tallies(records)]

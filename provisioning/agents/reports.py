@@ -10,6 +10,7 @@ from gpuaas.protocol.node import (
     CheckpointFailed,
     Erased,
     Exited,
+    GpuError,
     Output,
     Preparing,
     Report,
@@ -23,6 +24,7 @@ from provisioning.agents.desired import unwanted_workspaces
 from provisioning.checkpoints import operations as checkpoints
 from provisioning.clouds.operations.interruptions import take_notice
 from provisioning.fleet import link
+from provisioning.fleet.operations.health import take_error
 from provisioning.storage.operations.reports import store_volume_report
 from provisioning.workloads import logs, queries
 from provisioning.workloads.models import Booking, Rank
@@ -36,13 +38,15 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
     ranks = {rank.pk: rank for rank in held}
     with_output = set()
     for report in reports:
-        event = report.event
+        event, at = report.event, received_at - report.age_ms * clock.MILLISECOND
         if isinstance(event, Erased):
             unwanted_workspaces(node_id).filter(workload=event.workload_id).delete()
         elif isinstance(event, VolumeErased | VolumeMeasured):
             store_volume_report(node_id, event)
         elif isinstance(event, SpotNotice):
             _take_notice(node_id, event, report.age_ms)
+        elif isinstance(event, GpuError):
+            take_error(node_id, event, at=at)
         elif (rank := ranks.get(event.rank_id)) is None:
             continue
         elif isinstance(event, Output):
@@ -53,7 +57,7 @@ def store_reports(node_id: str, reports: list[Report], *, received_at: datetime)
                 workload = queries.lock_workload(rank.run.workload_id)
                 if current := held.filter(pk=rank.pk).first():
                     current.run.workload = workload
-                    _store(current, event, received_at - report.age_ms * clock.MILLISECOND)
+                    _store(current, event, at)
     hints.push(*(live.news(live.workload_group(each), "log") for each in with_output))
 
 

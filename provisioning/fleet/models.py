@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 
 from gpuaas.common import clock
@@ -7,6 +9,7 @@ from provisioning.catalog.models import GpuType
 from tenants.models import Tenant
 
 POLICY_FIELDS = ("order", "placement", "min_run_s", "half_life_s")
+SUSPECT_FOR = timedelta(days=1)  # a fault counts against its suspects for this long, or while its card is out
 
 
 class Pool(models.Model):
@@ -59,6 +62,7 @@ class Node(models.Model):
     last_seen_at = models.DateTimeField(default=clock.now)
     lost = models.BooleanField(default=False)
     cordoned = models.BooleanField(default=False)
+    uncordoned_at = models.DateTimeField(null=True)  # a fault from before then does not cordon it again
     drain_by = models.DateTimeField(null=True)
     drain_reason = models.CharField(default="")
     removed = models.BooleanField(default=False)
@@ -88,6 +92,7 @@ class Device(models.Model):
     mig_profiles = models.JSONField(default=dict)  # by name: the other fields of the protocol's `MigProfile`
     cordoned = models.BooleanField(default=False)
     cordon_reason = models.CharField(default="")
+    uncordoned_at = models.DateTimeField(null=True)  # as a node's
     last_error = models.CharField(default="")
     last_error_at = models.DateTimeField(null=True)
 
@@ -102,6 +107,16 @@ class Device(models.Model):
     @property
     def in_service(self) -> bool:
         return self.present and not self.cordoned and self.mig_on == bool(self.mig_allowed)
+
+
+class Fault(models.Model):
+    """A fatal error of a GPU that the operator was told of."""
+
+    device = models.ForeignKey(Device, models.PROTECT, related_name="+")
+    at = models.DateTimeField(db_index=True)
+    alert = models.CharField()
+    suspects = models.JSONField(default=list)  # the ids of the tenants on it, if a program can provoke this error
+    excused = models.BooleanField(default=False)  # it was put down to one of them, and cordoned nothing
 
 
 class JoinToken(models.Model):

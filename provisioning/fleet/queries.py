@@ -3,11 +3,12 @@ from collections.abc import Iterable
 
 from django.db.models import F, Q, QuerySet
 
+from gpuaas.common import clock
 from gpuaas.common.errors import find
 from gpuaas.common.tokens import digest
 from gpuaas.protocol import fleet as wire
 from provisioning.fleet import readings
-from provisioning.fleet.models import POLICY_FIELDS, Node, Pool
+from provisioning.fleet.models import POLICY_FIELDS, SUSPECT_FOR, Fault, Node, Pool
 from provisioning.scheduling.models import Agenda
 from provisioning.workloads.models import Booking
 from tenants.models import Tenant
@@ -46,6 +47,13 @@ def node_for_credential(credential: str) -> Node | None:
     return Node.objects.filter(credential_digest=digest(credential)).first()
 
 
+def standing_faults() -> QuerySet[Fault]:
+    """Those whose card is still cordoned for them, and those that were excused lately."""
+    since_uncordoned = Q(device__uncordoned_at=None) | Q(device__uncordoned_at__lte=F("at"))
+    cordoning = Q(since_uncordoned, device__cordoned=True, excused=False)
+    return Fault.objects.filter(cordoning | Q(excused=True, at__gt=clock.now() - SUSPECT_FOR))
+
+
 def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
     wanted = Node.objects.filter(pk__in=[each.pk for each in rows]).order_by("pk")
     found = list(wanted.select_related("dedicated_to").prefetch_related("devices"))
@@ -56,6 +64,9 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
     for each in booked.annotate(**whose, workload_name=F("rank__run__workload__name")).values():
         blanks = {name: each[name] or None for name in ("sharing", "mig_profile")}
         bookings[each["device_id"]].append({**each, **blanks, "tenant": each["slug"]})
+    alerts = defaultdict(list)
+    for node_id, text in standing_faults().filter(device__node__in=found).values_list("device__node", "alert"):
+        alerts[node_id].append(text)
     agendas = Agenda.objects.filter(pool__in={node.pool_id for node in found})
     stranded_milli = ChainMap(*agendas.values_list("stranded_milli", flat=True))
 
@@ -80,6 +91,7 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
                 "dedicated_to": node.dedicated_to.slug if node.dedicated_to else None,
                 "fabric": node.fabric or node.reported_fabric,
                 "stranded_gpus": stranded_milli.get(node.pk, 0) / 1000,
+                "warnings": [*sorted(alerts[node.pk]), *node.warnings],
                 "devices": devices,
             }
         )

@@ -23,13 +23,13 @@ _HEADLINES = {
 }
 
 
-def tell(workloads: Sequence[Workload], topic: Topic) -> None:
+def tell(workloads: Sequence[Workload], topic: Topic, headline: str = "") -> None:
     """There is at least one, and all are one tenant's."""
     if webhooks := list(Webhook.objects.filter(tenant=workloads[0].tenant_id, topics__contains=[topic]).only("tenant")):
         queue_deliveries(webhooks, topic, (each.model_dump(mode="json") for each in describe_workloads(workloads)))
     for workload in workloads:
         if workload.array_id is None:
-            subject = _HEADLINES[topic].format(name=workload.name, state=workload.state)
+            subject = (headline or _HEADLINES[topic]).format(name=workload.name, state=workload.state)
             _mail_owner(workload, topic, subject, workload.reason, f"workloads/{workload.pk}")
 
 

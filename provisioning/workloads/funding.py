@@ -7,13 +7,15 @@ from billing.models import Budget
 from billing.operations.admission import Claim, admit, check_cost_centre
 from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.workloads import FINAL, State
+from gpuaas.scheduler.footprint import footprint
+from gpuaas.scheduler.model import Part
 from provisioning.workloads.models import Workload
 
 
 def require_funds(workload: Workload, copies: int = 1) -> None:
+    """A fraction that closes its card is counted as if it were alone on one."""
     cost_centre = workload.labels.get(COST_CENTRE_LABEL, "")
-    hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
-    new = Claim(workload.owner.email, cost_centre, workload.total_gpu_milli, hourly_micros)
+    new = Claim(workload.owner.email, cost_centre, workload.total_gpu_milli, workload.footprint.total_micros_per_hour)
     admit(workload.tenant, new, [*_claims(workload.tenant_id), *[new] * (copies - 1)])
 
 
@@ -36,6 +38,10 @@ def launched_under(budget: Budget) -> QuerySet[Workload]:
 
 
 def _claims(tenant_id: str) -> list[Claim]:
-    alike = ("owner__email", KeyTextTransform(COST_CENTRE_LABEL, "labels"), "gpu_milli", "price_micros_per_hour")
-    groups = launched(tenant_id).values_list(*alike).annotate(units=Sum(F("gpus") * F("nodes")))
-    return [Claim(owner, centre or "", milli * units, price * units) for owner, centre, milli, price, units in groups]
+    whose = ("owner__email", KeyTextTransform(COST_CENTRE_LABEL, "labels"))
+    groups = launched(tenant_id).values_list(*whose, "gpu_milli", "closes_card", "price_micros_per_hour")
+    claims = []
+    for owner, centre, milli, closes_card, price, units in groups.annotate(units=Sum(F("gpus") * F("nodes"))):
+        one = footprint(Part(milli, closed_for=tenant_id if closes_card else ""), 1, price)
+        claims.append(Claim(owner, centre or "", one.total_milli * units, one.total_micros_per_hour * units))
+    return claims

@@ -10,6 +10,8 @@ from gpuaas.protocol.exports import UseFilter
 from gpuaas.protocol.fields import MAX_MICROS, Input, Note
 from gpuaas.protocol.resource import Moment, Resource
 
+UNFILLED_SKU_PREFIX = "unfilled:"  # before the id of the offer whose fraction answers for the rest of its card
+
 
 class Mode(StrEnum):
     PREPAID = "prepaid"
@@ -58,7 +60,10 @@ class UsageRecord(Resource):
     workload_name: str
     member: str
     api_key_id: str | None
-    meter: str = Field(description="`gpu`, `storage` (the workload is a volume, in GiB), or `commitment` for its fee.")
+    meter: str = Field(
+        description="`gpu`, `unfilled` (the empty part of a card that the workload keeps closed), "
+        "`storage` (the workload is a volume, in GiB), or `commitment` for its fee."
+    )
     sku: str
     gpu_type: str
     units: int
@@ -71,6 +76,8 @@ class UsageRecord(Resource):
     cost_micros: int
     cost_centre: str
     labels: dict[str, str]
+    unit: str = Field(description="What `units` counts: `GPU`, `Slice`, `Fraction`, `Card` or `GiB`.")
+    gpus: float = Field(description="How much of whole GPUs its units are together.")
 
 
 class Transfer(Resource):

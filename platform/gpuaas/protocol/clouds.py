@@ -168,7 +168,7 @@ class ScalingChange(Input):
 
 class Alert(Resource):
     id: str
-    kind: str = Field(description="quota, setup, unanswered, cap, spend, join, orphan, terminate or kept.")
+    kind: str = Field(description="quota, setup, unanswered, cap, spend, join, orphan, terminate, kept or gpu.")
     text: str
     first_at: datetime
     last_at: datetime

@@ -1,16 +1,23 @@
 """The cost explorer and the waste report, as the REST API has them."""
 
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from gpuaas.protocol.fields import Email, Input, Name, Slug
+from gpuaas.protocol.fields import Email, Input, Name, Slug, matching
 from gpuaas.protocol.node import Id
-from gpuaas.protocol.prices import Sku
 from gpuaas.protocol.resource import Day, Resource
 
 Grouping = Literal["member", "cost_centre", "gpu_type", "offer", "api_key", "workload"]
+BilledSku = Annotated[
+    str,
+    StringConstraints(max_length=72),
+    matching(
+        r"(volume:|unfilled:)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?",
+        "an offer's id, unfilled: and an offer's id, or volume: and a volume type's id",
+    ),
+]
 
 
 class Period(Input):
@@ -22,7 +29,7 @@ class CostFilter(Input):
     member: Email | None = None
     cost_centre: Name | None = None
     gpu_type: Slug | None = None
-    offer: Sku | None = Field(None, description="Or a volume type, such as `volume:local`.")
+    offer: BilledSku | None = Field(None, description="Or such as `volume:local`, or `unfilled:` and an offer.")
     api_key: Id | None = Field(None, description="A key's id.")
     workload: Id | None = Field(None, description="A workload's id, or a volume's.")
 
@@ -35,7 +42,7 @@ class CostQuery(CostFilter, Period):
 
 class Spend(Resource):
     total_micros: int
-    gpu_ms: int = Field(description="Whole GPUs × time. Volumes and commitments' fees add none.")
+    gpu_ms: int = Field(description="Whole GPUs × time, with unfilled parts. Volumes and commitments' fees add none.")
     step_micros: list[int] = Field(description="One for each of `steps`.")
 
 

@@ -12,7 +12,7 @@ from gpuaas.protocol.resource import Resource
 
 
 class LineUse(Resource):
-    """What a line is for. Use that agrees in all of the first seven fields shares a line."""
+    """What a line is for. Use that agrees in all of the first eight fields shares a line."""
 
     late_from: str = Field(description="The month of the use, if it was reported after that month's close.")
     meter: str
@@ -21,6 +21,7 @@ class LineUse(Resource):
     preemptible: bool
     list_price_micros_per_hour: int
     price_micros_per_hour: int
+    unfilled_milli: int | None = Field(None, description="For the meter `unfilled`: thousandths of each card.")
     unit_ms: int = Field(description="Units × elapsed time.")
     covered_ms: int = Field(description="Of `unit_ms`, what a commitment has paid for.")
     exact_micros: int = Field(description="Before rounding.")

@@ -23,6 +23,35 @@ RULES = {
             SELECT coalesce(sum(gpus * extract(epoch FROM least(ends_at, last) - starts_at) * 1000), 0) AS bought
             FROM billing_commitment c WHERE (c.tenant_id, c.gpu_type) = (u.tenant_id, u.gpu_type) AND starts_at < last
         ) AS c WHERE covered > bought""",
+    "What is unfilled of a closed card is billed, to its oldest fraction and at that one's rate.": """
+        WITH piece AS (
+            SELECT u.*, coalesce(k.gpu_uuids ->> 0, u.closed_card) AS card,
+                   coalesce(u.ended_at, u.billable_until, 'infinity') AS until
+            FROM billing_usagerecord u
+                LEFT JOIN (workloads_run r JOIN workloads_rank k ON k.run_id = r.id AND r.closes_card)
+                    ON r.id = u.reference
+            WHERE r.id IS NOT NULL OR u.meter = 'unfilled'
+        ), edge AS (
+            SELECT tenant_id, card, at, row_number() OVER (ORDER BY tenant_id, card, at) AS number
+            FROM piece, LATERAL (VALUES (started_at), (until)) AS its (at) GROUP BY 1, 2, 3
+        ), during AS (  -- each record, once for every span between two edges that it lasts through
+            SELECT p.*, span, sum(gpu_milli) FILTER (WHERE meter = 'gpu') OVER (PARTITION BY span) AS filled,
+                   row_number() OVER (PARTITION BY span, meter ORDER BY reference COLLATE "C") AS age
+            FROM piece p JOIN edge a ON (a.tenant_id, a.card, a.at) = (p.tenant_id, p.card, p.started_at)
+                JOIN edge b ON (b.tenant_id, b.card, b.at) = (p.tenant_id, p.card, p.until),
+                generate_series(a.number, b.number - 1) AS span
+        ), line AS (
+            SELECT span, workload_id, member, cost_centre, 1000 - filled AS milli, 1 AS missing,
+                   div(price_micros_per_hour::numeric * (1000 - filled), gpu_milli) AS hourly
+            FROM during WHERE meter = 'gpu' AND age = 1 AND filled < 1000
+            UNION ALL
+            SELECT span, workload_id, member, cost_centre, gpu_milli, -1, price_micros_per_hour * units
+            FROM during WHERE meter = 'unfilled'
+        )
+        SELECT format('From %s, %s thousandths of %s at %s micros an hour are %s to %s', at, milli, card, hourly,
+                      CASE WHEN sum(missing) > 0 THEN 'not billed' ELSE 'wrongly billed' END, workload_id)
+        FROM line JOIN edge ON number = span
+        GROUP BY span, at, card, workload_id, member, cost_centre, milli, hourly HAVING sum(missing) <> 0""",
     "A commitment is billed for its term, and is part of its tenant's guarantee.": """
         SELECT format('%s is %s, and is billed from %s to %s', c.id, c.state, u.started_at, u.ended_at)
         FROM billing_commitment c LEFT JOIN billing_usagerecord u ON u.reference = c.id

@@ -35,6 +35,9 @@ SHARE_BEAT_S = 10 if DEMO else 60  # how often each pool's use is remembered, an
 NODE_LOST_AFTER_S = int(_env("NODE_LOST_AFTER_S", "60"))
 START_DEADLINE_S = int(_env("START_DEADLINE_S", "1800"))
 FUNDS_RESERVE_S = int(_env("FUNDS_RESERVE_S", "60"))
+# Those for which NVIDIA's Xid catalog asks for a reset, a restart or a look at the hardware.
+_FATAL_XIDS = "46 48 54 62 64 74 79 95 109 110 119 120 136 140 143 144 145 146 147 148 149 150 155 156 158"
+FATAL_XIDS = frozenset(map(int, _env("FATAL_XIDS", _FATAL_XIDS).replace(",", " ").split()))
 MAX_BODY_BYTES = 1 << 20
 CHECKPOINT_MAX_BYTES = int(_env("CHECKPOINT_MAX_MIB", "20480")) << 20
 CHECKPOINT_TENANT_BYTES = int(_env("CHECKPOINT_TENANT_MIB", "512000")) << 20

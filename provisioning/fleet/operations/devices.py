@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from gpuaas.common import clock
 from gpuaas.common.errors import Conflict, find
 from gpuaas.protocol.fleet import DeviceChange
 from provisioning.catalog.proposals import Share, propose_slices
@@ -21,7 +22,8 @@ def change_device(node_id: str, uuid: str, change: DeviceChange, *, actor: Actor
     if change.cordoned is not None and change.cordoned != device.cordoned:
         device.cordoned = change.cordoned
         device.cordon_reason = "The operator cordoned it." if change.cordoned else ""
-    device.save()
+        device.uncordoned_at = device.uncordoned_at if change.cordoned else clock.now()
+    device.save(update_fields=["mig_allowed", "cordoned", "cordon_reason", "uncordoned_at"])
     offer_slices(node)
     audit.record(actor, "device.change", node.pk, name=node.name, uuid=uuid, **change.changes())
     link.notify_nodes([node.pk])

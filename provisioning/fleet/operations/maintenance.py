@@ -56,6 +56,8 @@ def uncordon_node(node_id: str, *, actor: Actor) -> Node:
         for run in lock_runs_on(node):
             if not run.stop_by:
                 states.note(run.workload, f"The drain of node {node.name} was called off.")
+    if node.cordoned:
+        node.uncordoned_at = clock.now()
     node.cordoned, node.drain_by = False, None
     return _save(node, "node.uncordon", actor)
 

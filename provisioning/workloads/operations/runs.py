@@ -13,6 +13,9 @@ from provisioning.notifications.telling import tell
 from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
 
+GPU_FAULT = "gpu_fault"
+_UNITS = {"whole": "GPU", "mig": "Slice", "shared": "Fraction"}  # as bills name them, by isolation
+
 
 def begin(run: Run, *, at: datetime) -> None:
     """All its ranks are running. A run that was cancelled before that is never billed."""
@@ -82,6 +85,8 @@ def end(run: Run, state: State, reason: str, *, at: datetime) -> None:
     states.move_to(workload, state, reason)
     if state == State.QUEUED and run.evicted_for:
         tell([workload], Topic.PREEMPTED)
+    elif state == State.QUEUED and run.requeued_for == GPU_FAULT:
+        tell([workload], Topic.PREEMPTED, "{name} was queued again after a GPU fault")
     _notify(run)
     link.wake_cycle(workload.pool_id)
 
@@ -136,12 +141,15 @@ def use_of(run: Run) -> Use:
         list_price_micros_per_hour=workload.list_price_micros_per_hour,
         price_micros_per_hour=workload.price_micros_per_hour,
         preemptible=workload.preemptible,
+        unit=_UNITS[workload.isolation],
+        closed_card=run.ranks.get().gpu_uuids[0] if run.closes_card else "",
     )
 
 
 def _billable_until(run: Run) -> datetime | None:
     last_reports = run.ranks.filter(node__lost=True, ended_at=None).values_list("node__last_seen_at", flat=True)
-    return min(filter(None, [run.stop_by, *last_reports]), default=None)
+    stop = run.stop_asked_at if run.requeued_for == GPU_FAULT else run.stop_by  # grace on a faulty card is free
+    return min(filter(None, [stop, *last_reports]), default=None)
 
 
 def _a_rank_failed_first(run: Run) -> bool:

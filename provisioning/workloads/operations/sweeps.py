@@ -114,7 +114,8 @@ def _renew_price(workload: Workload) -> None:
         open_usage(runs.use_of(run), at=split_at)
         runs.cap_billing(run)
     price = format_money(workload.price_micros_per_hour, digits=4)
-    states.note(workload, f"Its price was held for {PRICE_HOLDS_FOR.days} days, and is now {price} an hour per GPU.")
+    rate = f"{price} an hour{'' if workload.sharing else ' per GPU'}"
+    states.note(workload, f"Its price was held for {PRICE_HOLDS_FOR.days} days, and is now {rate}.")
 
 
 def delete_old_logs() -> None:
