@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from gpuaas.common import clock
 from gpuaas.protocol.node import EVENT_TYPES, Assignment, Desired, Gang
@@ -11,11 +11,12 @@ from gpuaas.protocol.workloads import FINAL
 from provisioning.access.queries import gateway_address
 from provisioning.checkpoints.queries import checkpointing
 from provisioning.clouds.queries import holds_files
+from provisioning.fleet.models import Device
 from provisioning.fleet.queries import nodes
 from provisioning.secrets.queries import login_for, secret_values
 from provisioning.storage.orders import mount_uses, volume_uses, volumes_to_erase
 from provisioning.uploads.queries import sha256_of
-from provisioning.workloads.models import Network, Rank, Workspace
+from provisioning.workloads.models import Booking, Network, Rank, Workspace
 
 _NETWORKS = 2**24 - 1
 
@@ -47,6 +48,7 @@ def orders_for(node_id: str) -> Orders | None:
         heartbeat_ms=settings.HEARTBEAT_MS,
         erase_volumes=volumes_to_erase(node_id),
         gateway=gateway_address(),
+        mig_modes=_mig_modes(node_id),
         holds_files=holds_files(node_id),
         stores=EVENT_TYPES,
     )
@@ -82,7 +84,17 @@ def _assignment(rank: Rank) -> Assignment:
         mounts=mount_uses(workload),
         login=login_for(workload) if starting else None,
         upload_sha256=sha256_of(workload.upload_id) if workload.upload_id and starting else None,
+        part=rank.part,
+        rdma=rank.rdma,
     )
+
+
+def _mig_modes(node_id: str) -> dict[str, bool]:
+    """A card that has a booking keeps its mode: the rank may not have reached the node yet."""
+    decided = Device.objects.filter(node=node_id, present=True, mig_allowed__isnull=False)
+    rows = decided.annotate(is_booked=Exists(Booking.objects.filter(device=OuterRef("pk"))))
+    modes = rows.values_list("uuid", "is_booked", "mig_on", "mig_allowed")
+    return {uuid: is_on if is_booked else bool(allowed) for uuid, is_booked, is_on, allowed in modes}
 
 
 def _environment(rank: Rank) -> dict[str, str]:
@@ -94,6 +106,8 @@ def _environment(rank: Rank) -> dict[str, str]:
         **workload.env,
         **secret_values(workload),
         **(place if workload.array_id else {}),
+        **({"GPUAAS_PRECISION": workload.precision} if workload.precision else {}),
+        **({"GPUAAS_GPU_MEMORY_MIB": str(workload.gpu_memory_mib)} if workload.sharing else {}),
         "GPUAAS_WORKLOAD_ID": workload.pk,
         "GPUAAS_RUN_NUMBER": str(rank.run.number),
     }

@@ -61,7 +61,7 @@ class Autoscaler:
     def finish(self, started: Iterable[Workload]) -> None:
         """Only work that starts is demand: a launch that is cancelled keeps nothing warm."""
         for workload in started:
-            if not workload.requeued:
+            if not (workload.requeued or workload.sharing):
                 self._memory.note_arrival(request_of(workload), workload.queued_at.timestamp())
         if (memory := self._memory.dump()) != self._scaling.memory:
             Scaling.objects.filter(pk=self._scaling.pk).update(memory=memory)

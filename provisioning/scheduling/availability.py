@@ -4,17 +4,22 @@ import math
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
+from django.db.models import QuerySet
+
 from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.protocol import catalog as wire
-from gpuaas.scheduler.model import WHOLE, Node, Shape
+from gpuaas.scheduler.model import MIG, WHOLE, Node, Request, Shape, closed_circle
+from gpuaas.scheduler.room import Amounts, Place, Room
+from gpuaas.scheduler.vacancies import vacancies
 from provisioning.catalog.isolation import isolation_note
 from provisioning.catalog.models import Offer
 from provisioning.clouds.queries import listings, rentable
 from provisioning.fleet.models import Device
 from provisioning.fleet.queries import nodes, nodes_open_to
 from provisioning.scheduling import capacity, quotas
-from provisioning.workloads.models import Run
+from provisioning.workloads.models import Booking, Rank, Run
 from tenants.access import all_tenants, tenant_in_scope
 from tenants.models import Tenant
 
@@ -25,36 +30,67 @@ class Availability:
     def __init__(self, tenant: Tenant | None) -> None:
         rows = nodes_open_to(tenant) if tenant else nodes()
         self._empty = capacity.empty_nodes(rows)
+        self._circle = closed_circle(tenant.pk if tenant else "", preemptible=False)
         self._type_headroom_milli: dict[str, int] = {}
         self._user_limit_milli = math.inf
         with all_tenants():
-            self._free = [node for node in capacity.less_ranks(self._empty, capacity.held_ranks(rows)) if node.open]
+            self._room = _room_left([node for node in self._empty if node.open], capacity.held_ranks(rows))
             if tenant and tenant.type_limits_milli:
                 used = quotas.used_milli(Run.objects.filter(tenant=tenant))[tenant.pk]
                 self._type_headroom_milli = {name: most - used[name] for name, most in tenant.type_limits_milli.items()}
         if tenant and tenant.user_limit_milli is not None:
             self._user_limit_milli = tenant.user_limit_milli
+        self._rows = rows
 
     def free_units(self, unit: Shape) -> int:
-        return int(min(sum(capacity.copies_that_fit(node, unit) for node in self._free), self._allowed_gpus(unit)))
+        return int(min(self._vacancies(unit).sum(), self._allowed_units(unit)))
 
     def most_per_node(self, unit: Shape) -> int:
-        return max((capacity.copies_that_fit(node, unit) for node in (*self._empty, *self._rentable)), default=0)
+        most = max((capacity.copies_that_fit(node, unit) for node in (*self._empty, *self._rentable)), default=0)
+        return min(most, 1) if unit.is_part else most
 
     def can_rent(self, unit: Shape) -> bool:
         return any(capacity.copies_that_fit(node, unit) for node in self._rentable)
+
+    def has_room(self, shape: Shape) -> bool:
+        fitting = int(np.count_nonzero(self._vacancies(shape)))
+        return fitting >= shape.nodes and shape.gpus * shape.nodes <= self._allowed_units(shape)
 
     @cached_property
     def _rentable(self) -> list[Node]:
         kinds = rentable().order_by().values_list("gpu_type", "gpus", "cpu_milli", "memory_mib", "disk_mib").distinct()
         return [Node("", {gpu_type: gpus}, cpu, memory, disk) for gpu_type, gpus, cpu, memory, disk in kinds]
 
-    def has_room(self, shape: Shape) -> bool:
-        fitting = sum(capacity.copies_that_fit(node, shape) > 0 for node in self._free)
-        return fitting >= shape.nodes and shape.gpus * shape.nodes <= self._allowed_gpus(shape)
+    @cached_property
+    def _is_trusted(self) -> list[bool]:
+        trusted = set(self._rows.filter(pool__trusted=True).values_list("pk", flat=True))
+        return [node.id in trusted for node in self._room.nodes]
 
-    def _allowed_gpus(self, shape: Shape) -> float:
-        return max(0, min(self._type_headroom_milli.get(shape.gpu_type, math.inf), self._user_limit_milli)) / WHOLE
+    def _vacancies(self, shape: Shape) -> Amounts:
+        """Whose cards a fraction may join depends on each node's pool."""
+        if shape.part.sharing in ("", MIG):
+            return vacancies(self._room, shape)
+        anyones, own = (
+            vacancies(self._room, shape._replace(part=shape.part._replace(closed_for=each)))
+            for each in ("", shape.part.closed_for or self._circle)
+        )
+        return np.where(self._is_trusted, anyones, own)
+
+    def _allowed_units(self, shape: Shape) -> float:
+        allowed_milli = min(self._type_headroom_milli.get(shape.gpu_type, math.inf), self._user_limit_milli)
+        return max(0, allowed_milli) / shape.part.milli
+
+
+def _room_left(fleet: list[Node], ranks: QuerySet[Rank]) -> Room:
+    """Cards that are booked whole are only left out, which is quicker than seating what is on them."""
+    whole, parts = ranks.filter(part__isnull=True), ranks.filter(part__isnull=False)
+    room = Room(capacity.less_sizes(capacity.less_ranks(fleet, whole), parts))
+    for booking in Booking.objects.filter(rank__in=parts):
+        if (card := room.seating.index.get(booking.seat.card)) is not None:
+            shape = Shape(room.seating.cards[card].gpu_type, 1, part=booking.part)
+            request = Request(booking.rank_id, booking.tenant_id, "", shape, 0)
+            room.take(request, Place([int(room.seating.column[card])], (booking.seat,)))
+    return room
 
 
 def describe_offers(offers: Iterable[Offer]) -> list[wire.Offer]:

@@ -1,12 +1,12 @@
 """Reads nodes out of the database, in the scheduler's terms. It needs to see all tenants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Count, QuerySet
+from django.db.models import BooleanField, Case, ExpressionWrapper, Q, QuerySet, Sum, When
 
 from gpuaas.common import clock
 from gpuaas.scheduler import model as pure
@@ -16,22 +16,28 @@ from provisioning.fleet.models import Device, Node
 from provisioning.workloads.models import Booking, Rank
 
 _QUIET = timedelta(seconds=10)
+# Of a device. One whose mode is not yet what the operator wants takes no work, or it would never be idle to switch.
+_AS_SLICES = Q(mig_on=True, mig_allowed=True, mig_allowed__isnull=False) & ~Q(mig_profiles={})
+_AS_WHOLE = Q(mig_on=False) & (Q(mig_allowed=False) | Q(mig_allowed=None))
+IN_SERVICE = Q(present=True, cordoned=False) & (_AS_SLICES | _AS_WHOLE)
 
 
-def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
-    """A node that has missed a few heartbeats gets no new work, well before it counts as lost."""
+def empty_nodes(
+    rows: QuerySet[Node], *, in_use: Collection[str] = (), loads: Mapping[str, float] | None = None
+) -> list[pure.Node]:
+    """With the cards that are in service, and those `in_use`. `loads` is by UUID.
+
+    A node that has missed a few heartbeats gets no new work, well before it counts as lost.
+    """
     heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
-    gpus: dict[str, dict[str, int]] = defaultdict(dict)
-    devices = Device.objects.filter(node__in=rows, present=True).order_by()
-    for node_id, gpu_type, count in devices.values_list("node", "gpu_type").annotate(Count("pk")):
-        gpus[node_id][gpu_type] = count
-    found = list(rows.defer("warnings"))
+    found = list(rows.defer("warnings", "images", "rdma_devices"))
+    cards = _cards(found, in_use, loads or {})
     rentals = Rental.objects.filter(node__in=[node.pk for node in found if node.rented_micros_per_hour is not None])
     zones = {each: zone_key(account, zone) for each, account, zone in rentals.values_list("node", "account", "zone")}
     return [
         pure.Node(
             node.pk,
-            gpus[node.pk],
+            _counts(cards[node.pk]),
             node.cpu_milli,
             node.memory_mib,
             node.disk_mib,
@@ -41,6 +47,9 @@ def empty_nodes(rows: QuerySet[Node]) -> list[pure.Node]:
             rented=node.rented_micros_per_hour is not None,
             spot=node.spot,
             zone=zones.get(node.pk, ""),
+            cards=tuple(cards[node.pk]),
+            fabric=node.fabric or node.reported_fabric,
+            uplink=node.uplink,
         )
         for node in found
     ]
@@ -50,29 +59,51 @@ def held_ranks(rows: QuerySet[Node]) -> QuerySet[Rank]:
     return Rank.objects.filter(node__in=rows, released=False).order_by()
 
 
-def less_ranks(nodes: Iterable[pure.Node], ranks: QuerySet[Rank]) -> list[pure.Node]:
-    """What the nodes have beside these ranks."""
-    taken_gpus: dict[str, Counter[str]] = defaultdict(Counter)
-    booked = Booking.objects.filter(rank__in=ranks, device__present=True)
-    for node_id, gpu_type, count in booked.values_list("device__node", "device__gpu_type").annotate(Count("pk")):
-        taken_gpus[node_id][gpu_type] = count
-    left = {
-        node.id: replace(node, gpus={name: count - taken_gpus[node.id][name] for name, count in node.gpus.items()})
-        for node in nodes
-    }
-    for node_id, cpu_milli, memory_mib, disk_mib in ranks.values_list("node", "cpu_milli", "memory_mib", "disk_mib"):
-        if node := left.get(node_id):
-            left[node_id] = replace(
-                node,
-                cpu_milli=node.cpu_milli - cpu_milli,
-                memory_mib=node.memory_mib - memory_mib,
-                disk_mib=node.disk_mib - disk_mib,
-            )
+def less_ranks(nodes: Iterable[pure.Node], ranks: QuerySet[Rank], *, in_use: Collection[str] = ()) -> list[pure.Node]:
+    """What the nodes have beside these ranks. A card that one is on goes, or is closed if it is `in_use` by others."""
+    booked = {str(each) for each in Booking.objects.filter(rank__in=ranks).values_list("device", flat=True)}
+
+    def without(node: pure.Node) -> pure.Node:
+        kept = (card for card in node.cards if card.id not in booked or card.id in in_use)
+        cards = tuple(replace(card, open=False) if card.id in booked else card for card in kept)
+        return replace(node, gpus=_counts(cards), cards=cards)
+
+    return less_sizes((without(node) if booked else node for node in nodes), ranks)
+
+
+def less_sizes(nodes: Iterable[pure.Node], ranks: QuerySet[Rank]) -> list[pure.Node]:
+    """Less these ranks' CPU, memory and disk."""
+    left, names = {node.id: node for node in nodes}, ("cpu_milli", "memory_mib", "disk_mib")
+    for taken in ranks.values("node").annotate(*map(Sum, names)):
+        if node := left.get(taken["node"]):
+            left[node.id] = replace(node, **{name: getattr(node, name) - taken[f"{name}__sum"] for name in names})
     return list(left.values())
 
 
 def copies_that_fit(node: pure.Node, shape: pure.Shape) -> int:
-    """How many of the shape's ranks."""
-    has = node.gpus.get(shape.gpu_type, 0), node.cpu_milli, node.memory_mib, node.disk_mib
+    """How many of the shape's ranks an empty node holds, with a card for each unit."""
+    gpus = sum(card.serves(shape.gpu_type, shape.part) for card in node.cards)
+    if not node.cards and shape.part.sharing != pure.MIG:  # it is yet to be rented
+        gpus = node.gpus.get(shape.gpu_type, 0)
+    has = gpus, node.cpu_milli, node.memory_mib, node.disk_mib
     needs = shape.gpus, shape.cpu_milli, shape.memory_mib, shape.disk_mib
     return max(0, min(amount // need for amount, need in zip(has, needs, strict=True) if need))
+
+
+def _cards(nodes: list[Node], in_use: Collection[str], loads: Mapping[str, float]) -> dict[str, list[pure.Card]]:
+    """By node. A card's id is its row's, since a GPU that has moved to another node has two rows."""
+    sharing, found = {node.pk: frozenset(node.sharing) for node in nodes}, defaultdict(list)
+    devices = Device.objects.filter(node__in=sharing).annotate(
+        is_open=ExpressionWrapper(IN_SERVICE, BooleanField()), profiles=Case(When(mig_on=True, then="mig_profiles"))
+    )
+    columns = "pk", "node", "uuid", "gpu_type", "memory_mib", "island", "is_open", "profiles"
+    for pk, node_id, uuid, gpu_type, memory_mib, island, is_open, profiles in devices.values_list(*columns):
+        if is_open or str(pk) in in_use:
+            mig = {name: pure.MigLayout(each["size"], tuple(each["starts"])) for name, each in (profiles or {}).items()}
+            card = pure.Card(str(pk), gpu_type, memory_mib, sharing[node_id], mig, island, loads.get(uuid), is_open)
+            found[node_id].append(card)
+    return found
+
+
+def _counts(cards: Iterable[pure.Card]) -> dict[str, int]:
+    return dict(Counter(card.gpu_type for card in cards))

@@ -1,31 +1,39 @@
 """The one applier of a pool: under the pool's lock it plans, rechecks what others may have changed, and commits."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 
 from django.db import transaction
 
 from billing.queries.balances import funded
-from gpuaas.protocol.workloads import State
+from gpuaas.protocol.workloads import WAITING, State
 from gpuaas.scheduler import model as pure
 from gpuaas.scheduler.decisions import Plan
-from gpuaas.scheduler.planning import plan
+from gpuaas.scheduler.planning import Planner
 from provisioning.clouds.autoscaler import Autoscaler
+from provisioning.fleet.models import Pool
 from provisioning.fleet.queries import lock_pool
 from provisioning.scheduling import evictions, learning, placements, quotas, standings, tidings
 from provisioning.scheduling.leftovers import assume_starts
+from provisioning.scheduling.loads import live_loads
+from provisioning.scheduling.other_choices import offer_other_choices
 from provisioning.scheduling.snapshots import BULKY, Scene, read_scene
 from provisioning.workloads.models import Run, Workload
 from tenants.models import Tenant
 from tenants.queries import lock_tenants
 
 
-@transaction.atomic
 def run_cycle(pool_id: str) -> None:
-    pool = lock_pool(pool_id)
-    learning.learn_run_times(pool_id)
-    autoscaler = Autoscaler.of(pool_id)
-    scene = read_scene(pool)
-    apply_plan(scene, plan(scene.snapshot, scene.now_s, scene.policy), autoscaler)
+    loads = live_loads(pool_id)
+    with transaction.atomic():
+        pool = lock_pool(pool_id)
+        learning.learn_run_times(pool_id)
+        autoscaler = Autoscaler.of(pool_id)
+        _close_cards_unless_trusted(pool)
+        scene = read_scene(pool, loads=loads)
+        planner = Planner(scene.snapshot, scene.now_s, scene.policy)
+        apply_plan(scene, planner.plan(), autoscaler)
+        offer_other_choices(scene, planner)
 
 
 def apply_plan(scene: Scene, decided: Plan, autoscaler: Autoscaler | None = None) -> None:
@@ -37,12 +45,14 @@ def apply_plan(scene: Scene, decided: Plan, autoscaler: Autoscaler | None = None
     current = _lock_unchanged(scene, {*decided.starts, *decided.evictions, *claimants, *news})
 
     tidings.tell({each: fields for each, fields in news.items() if each in current}, current)
-    admitted = list(_within_quota([current[each] for each in decided.starts if each in current], tenants))
-    started = {each.pk for each in placements.start(admitted, decided.starts, tenants)}
-    evictions.evict(decided.evictions, current)
+    admitted = list(_within_quota([current[each] for each in decided.starts if each in current], decided, tenants))
+    started = {each.pk for each in placements.start(admitted, decided, tenants)}
+    evictions.evict(decided.evictions, current, scene.snapshot.running)
     for refused in decided.starts.keys() - started:
         scene.snapshot.enqueue(scene.snapshot.vacate(refused).request)
     learning.learn_waits(scene, (scene.waiting[each] for each in decided.starts if each in started))
+    first_runs = (current[each] for each in decided.starts if each in started and not current[each].requeued)
+    scene.snapshot.mix.note(each.shape for each in first_runs)
     standings.record(scene, decided)
     if autoscaler:
         autoscaler.finish(current[each] for each in started)
@@ -60,13 +70,25 @@ def _lock_unchanged(scene: Scene, workload_ids: Collection[str]) -> dict[str, Wo
     return {each.pk: each for each in locked if outline(each) == outline(seen[each.pk])}
 
 
-def _within_quota(workloads: list[Workload], tenants: Mapping[str, Tenant]) -> Iterator[Workload]:
-    used, with_funds = quotas.used_milli(Run.objects.filter(tenant__in=tenants)), funded(tenants)
+def _within_quota(workloads: list[Workload], decided: Plan, tenants: Mapping[str, Tenant]) -> Iterator[Workload]:
+    runs, with_funds = Run.objects.filter(tenant__in=tenants), funded(tenants)
+    # In this order, a fraction that ends meanwhile leaves its card counted, or counted again: never neither.
+    used = quotas.used_milli(runs)
+    held = {(tenant, str(card)) for tenant, card in quotas.closed_bookings(runs).values_list("tenant", "device")}
     for workload in workloads:
         limits, its_use = quotas.limits_milli(tenants[workload.tenant_id]), used[workload.tenant_id]
-        gpu_type, milli = workload.gpu_type_id, workload.total_gpu_milli
-        counters = {pure.ANY: pure.ANY, gpu_type: gpu_type, pure.EACH_USER: pure.user_key(workload.owner_id)}
-        fits = all(its_use[counter] + milli <= limits[name] for name, counter in counters.items() if name in limits)
-        if fits and workload.tenant_id in with_funds:
-            its_use.update(dict.fromkeys(counters.values(), milli))
+        card, user = (workload.tenant_id, decided.seats[workload.pk][0].card), pure.user_key(workload.owner_id)
+        milli = 0 if card in held else workload.total_gpu_milli
+        more = {pure.ANY: milli, workload.gpu_type_id: milli, user: workload.footprint.own_milli}
+        most = {key: limits.get(pure.EACH_USER if key == user else key, math.inf) for key in more}
+        if workload.tenant_id in with_funds and all(its_use[key] + more[key] <= most[key] for key in more):
+            its_use.update(more)
+            held.update([card] if workload.closes_card else [])
             yield workload
+
+
+def _close_cards_unless_trusted(pool: Pool) -> None:
+    """For a fraction that was being launched at the very moment when the pool stopped being one of trust."""
+    if not pool.trusted:
+        waiting = Workload.objects.filter(pool=pool, state__in=WAITING, closes_card=False)
+        waiting.exclude(sharing__in=["", pure.MIG]).update(closes_card=True)

@@ -19,7 +19,7 @@ def assume_starts(scene: Scene, decided: Plan) -> dict[str, Wait]:
 def _with_capacity(wait: Wait, request: pure.Request, snapshot: Snapshot) -> Wait:
     """Nodes that are out of service also leave too little open to firm work, and then no guarantee is to blame."""
     in_service_milli = snapshot.books.capacity.get(request.shape.gpu_type, 0)
-    if wait.cause == Cause.GUARANTEED_TO_OTHERS and in_service_milli < request.gpus * pure.WHOLE:
+    if wait.cause == Cause.GUARANTEED_TO_OTHERS and in_service_milli < request.milli:
         return Wait(wait.cause, {**wait.figures, "in_service_milli": in_service_milli})
     return wait
 

@@ -1,80 +1,97 @@
 """Turns a plan's starts into runs on named devices. Callers hold the locks of the pool, tenants and workloads."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Count, Exists, OuterRef, Q
 
+from gpuaas.protocol.node import Fraction, Slice
 from gpuaas.protocol.workloads import State
-from gpuaas.scheduler.model import WHOLE
+from gpuaas.scheduler.decisions import Plan
+from gpuaas.scheduler.model import MIG
 from provisioning.fleet import link
-from provisioning.fleet.models import Device
+from provisioning.fleet.models import Device, Node
+from provisioning.scheduling.seats import draft_bookings
 from provisioning.storage.operations.placing import place_volumes
 from provisioning.workloads.models import Booking, Network, Rank, Run, Workload, Workspace
 from provisioning.workloads.operations import states
 from tenants.models import Tenant
 
-Places = Mapping[str, Sequence[str]]  # by workload id: its nodes, by rank
 
-
-def start(workloads: list[Workload], places: Places, tenants: Mapping[str, Tenant]) -> list[Workload]:
-    """Returns those that it started: all whose every rank finds its devices free, and its storage."""
-    picked = _pick_devices(workloads, places)
-    started = place_volumes([each for each in workloads if each.pk in picked], places)
+def start(workloads: list[Workload], decided: Plan, tenants: Mapping[str, Tenant]) -> list[Workload]:
+    """Returns those that it started: all whose every rank finds its seats free, and its storage."""
+    bookings = draft_bookings(workloads, decided.seats)
+    started = place_volumes([each for each in workloads if each.pk in bookings], decided.starts)
     if not started:
         return []
-    runs, ranks, bookings, workspaces = [], [], [], []
+    rdma_gpus = _gpus_of_rdma_nodes({each.device.node for workload in started for each in bookings[workload.pk]})
+    runs, ranks, workspaces = [], [], []
     for workload in started:
-        owned = {"tenant_id": workload.tenant_id}
         workload.run_count += 1
-        run = Run(
-            workload=workload,
-            number=workload.run_count,
-            gpu_milli=workload.total_gpu_milli,
-            limit_milli=tenants[workload.tenant_id].limit_milli,
-            **owned,
-        )
-        runs.append(run)
-        sizes = {name: getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
-        nodes = [devices[0].node for devices in picked[workload.pk]]
-        for index, (node, devices) in enumerate(zip(nodes, picked[workload.pk], strict=True)):
-            rank = Rank(run=run, index=index, node=node, gpu_uuids=[each.uuid for each in devices], **sizes, **owned)
-            ranks.append(rank)
-            workspaces.append(Workspace(workload=workload, node=node, rank_index=index, **owned))
-            for device in devices:
-                share = {"gpu_milli": workload.gpu_milli, "memory_mib": device.memory_mib * workload.gpu_milli // WHOLE}
-                bookings.append(Booking(rank=rank, device=device, **share, **owned))
+        runs.append(run := _run(workload, tenants[workload.tenant_id]))
+        nodes = []
+        for index, node_id in enumerate(decided.starts[workload.pk]):
+            here = [each for each in bookings[workload.pk] if each.device.node_id == node_id]
+            has_node_alone = not workload.sharing and len(here) == rdma_gpus.get(node_id)
+            ranks.append(rank := _rank(run, index, here, rdma=has_node_alone))
+            workspaces.append(Workspace(tenant_id=run.tenant_id, workload=workload, node=rank.node, rank_index=index))
+            nodes.append(rank.node)
         workload.simulated |= any(node.simulated for node in nodes)
+        workload.crowded_off = ""
         states.change(workload, State.STARTING, f"Starting on {', '.join(node.name for node in nodes)}.")
     Run.objects.bulk_create(runs)
     Network.objects.bulk_create(Network(tenant_id=run.tenant_id, run=run) for run in runs if run.workload.nodes > 1)
     Rank.objects.bulk_create(ranks)
-    Booking.objects.bulk_create(bookings)
+    Booking.objects.bulk_create(each for workload in started for each in bookings[workload.pk])
     _move_workspaces(started, workspaces)
-    changed = ["state", "reason", "wait", "forecast", "run_count", "simulated"]
+    changed = ["state", "reason", "wait", "forecast", "run_count", "simulated", "crowded_off"]
     Workload.objects.bulk_update(started, changed, batch_size=500)
     link.notify_nodes(rank.node_id for rank in ranks)
     states.record(started)
     return started
 
 
-def _pick_devices(workloads: list[Workload], places: Places) -> dict[str, list[list[Device]]]:
-    free = _free_devices({node_id for workload in workloads for node_id in places[workload.pk]})
-    picked = {}
-    for workload in workloads:
-        racks = [free[node_id, workload.gpu_type_id] for node_id in places[workload.pk]]
-        if all(len(rack) >= workload.gpus for rack in racks):
-            picked[workload.pk] = [[rack.pop(0) for _ in range(workload.gpus)] for rack in racks]
-    return picked
+def _run(workload: Workload, tenant: Tenant) -> Run:
+    return Run(
+        tenant_id=tenant.pk,
+        workload=workload,
+        number=workload.run_count,
+        gpu_milli=workload.footprint.own_milli,
+        closes_card=workload.closes_card,
+        limit_milli=tenant.limit_milli,
+    )
 
 
-def _free_devices(node_ids: Collection[str]) -> dict[tuple[str, str], list[Device]]:
-    """By node and GPU type, lowest index first."""
-    booked = Exists(Booking.objects.filter(device=OuterRef("pk")))
-    free = defaultdict(list)
-    for device in Device.objects.filter(~booked, node__in=node_ids, present=True).select_related("node"):
-        free[device.node_id, device.gpu_type_id].append(device)
-    return free
+def _rank(run: Run, index: int, bookings: list[Booking], *, rdma: bool) -> Rank:
+    """The bookings become its own."""
+    devices = sorted((each.device for each in bookings), key=lambda device: device.index)
+    rank = Rank(
+        tenant_id=run.tenant_id,
+        run=run,
+        index=index,
+        node=devices[0].node,
+        gpu_uuids=[each.uuid for each in devices],
+        part=_part(bookings[0]).model_dump() if run.workload.sharing else None,
+        rdma=rdma,
+        **{name: getattr(run.workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")},
+    )
+    for booking in bookings:
+        booking.rank = rank
+    return rank
+
+
+def _part(booking: Booking) -> Slice | Fraction:
+    if booking.sharing == MIG:
+        return Slice(profile=booking.mig_profile, start=booking.seat.start)
+    limits = {"memory_mib": booking.memory_mib, "compute_percent": math.ceil(booking.gpu_milli / 10)}
+    return Fraction.model_validate({"kind": booking.sharing, **limits})
+
+
+def _gpus_of_rdma_nodes(nodes: set[Node]) -> dict[str, int]:
+    """Those out of service count too: one could come back, and take another tenant's work."""
+    devices = Device.objects.filter(node__in=[node for node in nodes if node.rdma_devices]).order_by()
+    held_or_present = devices.filter(Q(present=True) | Exists(Booking.objects.filter(device=OuterRef("pk"))))
+    return dict(held_or_present.values_list("node").annotate(Count("pk")))
 
 
 def _move_workspaces(workloads: list[Workload], workspaces: list[Workspace]) -> None:

@@ -8,10 +8,10 @@ from django.db.models import QuerySet, Sum
 
 from billing.queries.balances import funded
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import ANY, EACH_USER, Quota, user_key
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Quota, user_key
 from provisioning.fleet.queries import nodes
 from provisioning.scheduling.capacity import empty_nodes
-from provisioning.workloads.models import Run
+from provisioning.workloads.models import Booking, Run
 from tenants.access import all_tenants
 from tenants.models import Guarantee, Tenant
 
@@ -46,7 +46,15 @@ def used_milli(runs: QuerySet[Run]) -> dict[str, Counter[str]]:
     groups = runs.filter(ended_at=None).values_list("tenant", "workload__gpu_type", "workload__owner")
     for tenant_id, gpu_type, user_id, milli in groups.annotate(Sum("gpu_milli")):
         used[tenant_id].update(dict.fromkeys((ANY, gpu_type, user_key(user_id)), milli))
+    closed = closed_bookings(runs).values_list("tenant", "device__gpu_type", "device").annotate(Sum("gpu_milli"))
+    for tenant_id, gpu_type, _, filled_milli in closed:
+        used[tenant_id].update(dict.fromkeys((ANY, gpu_type), WHOLE - filled_milli))
     return used
+
+
+def closed_bookings(runs: QuerySet[Run]) -> QuerySet[Booking]:
+    """Of fractions whose cards count whole."""
+    return Booking.objects.filter(rank__run__in=runs.filter(ended_at=None, closes_card=True))
 
 
 def ever_open_to_firm_milli(pool_id: str, tenant_id: str, gpu_type: str) -> int:

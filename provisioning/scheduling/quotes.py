@@ -5,12 +5,15 @@ import math
 from django.conf import settings
 
 from gpuaas.protocol.spec import WorkloadSpec
-from gpuaas.protocol.workloads import Quote, Range, TimeRange
+from gpuaas.protocol.workloads import Quote, Range, TimeRange, Unfilled
 from gpuaas.scheduler.decisions import Wait
+from gpuaas.scheduler.footprint import Footprint, footprint
+from gpuaas.scheduler.model import WHOLE
 from gpuaas.scheduler.outlook import remaining_range_s
 from gpuaas.scheduler.planning import plan
 from provisioning.clouds.progress import BOOT_RANGE, LACKS_A_NODE, Progress
 from provisioning.clouds.queries import files_kept_s, listings_that_could_hold
+from provisioning.profiles.queries import describe_sizing
 from provisioning.scheduling import tidings
 from provisioning.scheduling.leftovers import assume_starts
 from provisioning.scheduling.snapshots import Scene, read_scene, request_of
@@ -37,19 +40,23 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         for name, value in tidings.news(scene, {workload.pk: wait}, renting)[workload.pk].items():
             setattr(workload, name, value)
     start = expected_start(workload) if wait else TimeRange(earliest=scene.now, latest=scene.now)
-    hourly_micros = workload.price_micros_per_hour * workload.gpus * workload.nodes
+    most, beside = workload.footprint, _beside(scene, workload)
+    unfilled = _unfilled(workload, beside) if workload.closes_card else None
     run_s = _expected_run_s(scene, workload)
-    total = run_s and Range(low=hourly_micros * run_s.low // _HOUR_S, high=hourly_micros * run_s.high // _HOUR_S)
+    hourly_micros = most.micros_per_hour + (unfilled.micros_per_hour if unfilled else 0)
+    total = run_s and Range(
+        low=max(0, hourly_micros) * run_s.low // _HOUR_S, high=most.total_micros_per_hour * run_s.high // _HOUR_S
+    )
     return Quote(
         offer=workload.offer_id,
         gpus=workload.gpus,
         nodes=workload.nodes,
         pool=workload.pool_id,
         price_micros_per_hour=workload.price_micros_per_hour,
-        total_micros_per_hour=hourly_micros,
-        unfilled=None,
-        quota_gpus=workload.total_gpu_milli / 1000,
-        sizing=None,
+        total_micros_per_hour=most.micros_per_hour,
+        unfilled=unfilled,
+        quota_gpus=0 if beside else most.total_milli / WHOLE,
+        sizing=describe_sizing(workload),
         currency=settings.CURRENCY,
         starts_now=wait is None and not workload.held,
         reason=workload.reason or (explain_wait(workload) if wait else ""),
@@ -62,6 +69,30 @@ def quote(spec: WorkloadSpec, *, actor: Actor) -> Quote:
         stop_after_idle_s=workload.stop_after_idle_s,
         copies=workload.array_size or 1,
         notes=storage_notes(workload),
+    )
+
+
+def _beside(scene: Scene, workload: Workload) -> list[Workload]:
+    """The fractions on the closed card that it would join now, oldest first."""
+    snapshot = scene.snapshot
+    if not workload.closes_card or (run := snapshot.running.get(workload.pk)) is None:
+        return []
+    residents = snapshot.room.seating.residents[snapshot.room.seating.index[run.seats[0].card]]
+    others = sorted((snapshot.running[each.id].started_at, each.id) for each in residents if each.id != workload.pk)
+    return [scene.runs[each].workload if each in scene.runs else scene.waiting[each] for _, each in others]
+
+
+def _unfilled(workload: Workload, beside: list[Workload]) -> Unfilled:
+    def card_with(fractions: list[Workload]) -> Footprint:
+        oldest, *rest = fractions
+        return footprint(oldest.part, 1, oldest.price_micros_per_hour, beside_milli=sum(e.gpu_milli for e in rest))
+
+    after = card_with([*beside, workload])
+    before_micros = card_with(beside).unfilled_micros_per_hour if beside else 0
+    return Unfilled(
+        gpus=after.unfilled_milli / WHOLE,
+        micros_per_hour=after.unfilled_micros_per_hour - before_micros,
+        most_micros_per_hour=workload.footprint.unfilled_micros_per_hour,
     )
 
 

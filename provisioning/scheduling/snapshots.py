@@ -1,16 +1,18 @@
 """Reads a pool out of the database, in the scheduler's terms. It needs to see all tenants."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from gpuaas.common import clock
+from gpuaas.protocol.images import canonical_image
 from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler import model as pure
+from gpuaas.scheduler.placement.mix import Mix
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.prediction import keys_for
 from gpuaas.scheduler.snapshot import Snapshot
@@ -45,12 +47,13 @@ class Scene:
         return self.now.timestamp()
 
 
-def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
-    """`drafts` wait too, though they are not stored."""
+def read_scene(pool: Pool, drafts: Sequence[Workload] = (), loads: Mapping[str, float] | None = None) -> Scene:
+    """`drafts` wait too, though they are not stored. `loads` is by the GPUs' UUIDs."""
     # A run can end at any moment. In this order of reading, it is counted twice rather than missed.
     runs, running = _runs(pool.pk)
-    fleet = _fleet(pool.pk)
+    fleet = _fleet(pool.pk, {seat.card for run in running for seat in run.seats}, loads)
     waiting = {each.pk: each for each in (*queue_of(pool.pk), *drafts) if each.pk not in runs}
+    fleet = _with_images(fleet, {canonical_image(each.image) for each in waiting.values()})
     known = {node.id for node in fleet}
     running = [replace(run, nodes=tuple(each for each in run.nodes if each in known)) for run in running]
     homes, siting = _homes(pool.pk), Siting(fleet, running)
@@ -68,6 +71,7 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = ()) -> Scene:
         promised=agenda.promised,
         recent_milli={tenant_id: each.recent_milli for tenant_id, each in standings.items()},
         counts=counts.load(pool.pk, keys_for(everything)),
+        mix=Mix.load(agenda.mix),
     )
     return Scene(pool.pk, pool.policy, clock.now(), snapshot, agenda, waiting, runs, standings, siting.reasons)
 
@@ -97,6 +101,10 @@ def request_of(workload: Workload, homes: Sequence[str] = ()) -> pure.Request:
         ran_s=kept_s,
         waited_s=workload.waited_ms / 1000,
         pinned=tuple(homes) if workload.follows_its_files and len(homes) == workload.nodes else (),
+        turn_s=workload.turn_s,
+        image=canonical_image(workload.image),
+        heavy_traffic=workload.nodes > 1 and workload.traffic == "heavy",
+        crowded_off=workload.crowded_off,
     )
 
 
@@ -107,32 +115,40 @@ def _runs(pool_id: str) -> tuple[dict[str, Run], list[pure.Run]]:
     places = defaultdict(list)
     for run_id, node_id in Rank.objects.filter(run__in=[run.pk for run in rows]).values_list("run", "node"):
         places[run_id].append(node_id)
+    seats = defaultdict(list)
+    booked = Booking.objects.filter(rank__run__in=places, device__node__removed=False).order_by("pk")
+    for run_id, device_id, start in booked.values_list("rank__run", "device", "mig_start"):
+        seats[run_id].append(pure.Seat(str(device_id), start or 0))
+    rows = [run for run in rows if seats[run.pk] or not run.workload.sharing]  # the others have just ended
     tied = pinned_ids([run.workload for run in rows])
-    running = [_run_of(run, tuple(places[run.pk]), is_tied=run.workload_id in tied) for run in rows]
+    running = [_run_of(run, places[run.pk], seats[run.pk], is_tied=run.workload_id in tied) for run in rows]
     return {run.workload_id: run for run in rows}, running
 
 
-def _run_of(run: Run, nodes: tuple[str, ...], *, is_tied: bool) -> pure.Run:
+def _run_of(run: Run, nodes: list[str], seats: list[pure.Seat], *, is_tied: bool) -> pure.Run:
     """Its request is as it would be after an eviction, when a job goes wherever its storage lets it."""
-    homes = () if run.workload.kind == "job" else nodes
-    request = request_of(run.workload, homes)
+    request = request_of(run.workload, () if run.workload.kind == "job" else nodes)
     return pure.Run(
-        replace(request, pinned=nodes) if is_tied else request,
-        nodes,
+        replace(request, pinned=tuple(nodes)) if is_tied else request,
+        tuple(nodes),
         run.created_at.timestamp(),
-        run.stop_by is not None,
+        leaving=run.stop_by is not None,
+        seats=tuple(seats),
+        crowded=run.crowded,
     )
 
 
-def _fleet(pool_id: str) -> list[pure.Node]:
-    """Less what ranks still hold after their run's end, and with the GPUs that have vanished from under a run."""
+def _fleet(pool_id: str, in_use: Collection[str], loads: Mapping[str, float] | None) -> list[pure.Node]:
+    """Less what ranks still hold after their run's end."""
     rows = nodes().filter(pool=pool_id)
-    fleet = capacity.less_ranks(capacity.empty_nodes(rows), capacity.held_ranks(rows).exclude(run__ended_at=None))
-    vanished: dict[str, Counter[str]] = defaultdict(Counter)
-    booked = Booking.objects.filter(device__node__in=rows, device__present=False, rank__run__ended_at=None)
-    for node_id, gpu_type in booked.values_list("device__node", "device__gpu_type"):
-        vanished[node_id][gpu_type] += 1
-    return [replace(n, gpus=Counter(n.gpus) + vanished[n.id]) if n.id in vanished else n for n in fleet]
+    lingering = capacity.held_ranks(rows).exclude(run__ended_at=None)
+    return capacity.less_ranks(capacity.empty_nodes(rows, in_use=in_use, loads=loads), lingering, in_use=in_use)
+
+
+def _with_images(fleet: list[pure.Node], wanted: set[str]) -> list[pure.Node]:
+    holders = nodes().filter(pk__in=[node.id for node in fleet], images__has_any_keys=sorted(wanted))
+    held = dict(holders.values_list("pk", "images")) if wanted else {}
+    return [replace(n, images=frozenset(wanted.intersection(held[n.id]))) if n.id in held else n for n in fleet]
 
 
 def _homes(pool_id: str) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from gpuaas.common import clock, hints, live
 from gpuaas.scheduler.decisions import Plan
 from gpuaas.scheduler.fairness import Share, shares
 from gpuaas.scheduler.model import ANY, WHOLE
+from gpuaas.scheduler.placement.stranding import stranded_milli
 from gpuaas.scheduler.ranking import queue_order
 from gpuaas.scheduler.snapshot import Snapshot
 from provisioning.fleet import link
@@ -30,6 +31,10 @@ def record(scene: Scene, decided: Plan) -> None:
     agenda.wake_at = None if decided.wake_at is None else clock.from_ms(math.ceil(decided.wake_at * 1000))
     agenda.capacity_milli, agenda.free_milli = _capacity_and_free_milli(scene.snapshot)
     agenda.lent_milli = _lent_milli(scene.snapshot)
+    agenda.mix = scene.snapshot.mix.dump()
+    agenda.stranded_milli = stranded_milli(scene.snapshot.room, scene.snapshot.mix)
+    if agenda.stranded_milli != before["stranded_milli"]:
+        hints.push(live.news(live.OPERATORS, "fleet"))
     if vars(agenda) != before:
         agenda.save()
     if changed:
@@ -75,8 +80,11 @@ def _record_tenants(scene: Scene, found: dict[str, Share]) -> list[str]:
 
 def _capacity_and_free_milli(snapshot: Snapshot) -> tuple[int, int]:
     in_service = {node.id: sum(node.gpus.values()) for node in snapshot.room.nodes if node.open}
-    used = sum(run.request.shape.gpus for run in snapshot.running.values() for each in run.nodes if each in in_service)
-    return WHOLE * sum(in_service.values()), WHOLE * max(0, sum(in_service.values()) - used)
+    ranks = [run for run in snapshot.running.values() for each in run.nodes if each in in_service]
+    closed_cards = {run.seats[0].card for run in ranks if run.request.shape.part.closed_for}
+    shapes = [run.request.shape for run in ranks if not run.request.shape.part.closed_for]
+    used_milli = WHOLE * len(closed_cards) + sum(each.gpus * each.part.milli for each in shapes)
+    return WHOLE * sum(in_service.values()), max(0, WHOLE * sum(in_service.values()) - used_milli)
 
 
 def _lent_milli(snapshot: Snapshot) -> int:

@@ -1,12 +1,16 @@
 """Ties a pool's waiting work to the nodes that its storage allows. The scheduler knows only `pinned`."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
+
+import numpy as np
 
 from gpuaas.common.errors import Invalid
 from gpuaas.scheduler import model as pure
+from gpuaas.scheduler.room import Room
 from provisioning.clouds.queries import listings_that_could_hold
 from provisioning.scheduling.capacity import copies_that_fit
 from provisioning.storage.admission import could_rent_a_home
@@ -21,11 +25,12 @@ _NOW = 3  # the most that `_nearness` gives
 class Siting:
     """For one snapshot. `reasons` has a sentence for each request that it holds back, by id."""
 
-    def __init__(self, fleet: Sequence[pure.Node], running: Iterable[pure.Run]) -> None:
+    def __init__(self, fleet: Sequence[pure.Node], running: Sequence[pure.Run]) -> None:
         self.reasons: dict[str, str] = {}
         self._fleet, self._running = fleet, running
         self._spoken_for: set[str] = set()  # homeless volumes that an older request may take anywhere
         self._best: dict[object, pure.Node | None] = {}
+        self._fitting: dict[pure.Shape, Counter[str]] = {}
 
     def tie(self, requests: Iterable[pure.Request], workloads: Mapping[str, Workload]) -> list[pure.Request]:
         tied = {each.id: each for each in requests}
@@ -86,30 +91,27 @@ class Siting:
 
     def _nearness(self, node: pure.Node, request: pure.Request) -> int:
         """Whether it fits now, once what is stopping has gone, if preemptible work went too, or (0) none of these."""
-        now = self._runs_on[node.id]
-        soon = [run for run in now if not run.leaving]
-        firm = [run for run in soon if not run.request.preemptible]
-        return sum(bool(copies_that_fit(_less(node, runs), request.shape)) for runs in (now, soon, firm))
+        if (fitting := self._fitting.get(request.shape)) is None:
+            everyone, firm = self._rooms
+            views = (everyone, everyone.free), (everyone, everyone.soon), (firm, firm.soon)
+            found = (room.fitting(amounts, request.shape, np.arange(len(room.nodes))) for room, amounts in views)
+            fitting = self._fitting[request.shape] = Counter(everyone.nodes[each].id for each in chain(*found))
+        return fitting[node.id]
 
     @cached_property
     def _free_mib(self) -> dict[str, int]:
         return free_mib([node.id for node in self._fleet])
 
     @cached_property
-    def _runs_on(self) -> dict[str, list[pure.Run]]:
-        found = defaultdict(list)
+    def _rooms(self) -> tuple[Room, Room]:
+        """As it is, and with all preemptible work on its way out too."""
+        everyone = Room(self._fleet)
         for run in self._running:
-            for node_id in run.nodes:
-                found[node_id].append(run)
-        return found
-
-
-def _less(node: pure.Node, runs: list[pure.Run]) -> pure.Node:
-    shapes = [run.request.shape for run in runs]
-    return replace(
-        node,
-        gpus={name: n - sum(s.gpus for s in shapes if s.gpu_type == name) for name, n in node.gpus.items()},
-        cpu_milli=node.cpu_milli - sum(each.cpu_milli for each in shapes),
-        memory_mib=node.memory_mib - sum(each.memory_mib for each in shapes),
-        disk_mib=node.disk_mib - sum(each.disk_mib for each in shapes),
-    )
+            everyone.take(run.request, everyone.place(run))
+            if run.leaving:
+                everyone.dismiss(run.request, everyone.place(run))
+        firm = everyone.fork()
+        for run in self._running:
+            if run.request.preemptible and not run.leaving:
+                firm.dismiss(run.request, firm.place(run))
+        return everyone, firm

@@ -3,6 +3,8 @@
 from django.db.models import Count, Q, QuerySet
 
 from gpuaas.common.errors import Invalid
+from gpuaas.scheduler.footprint import footprint
+from gpuaas.scheduler.model import MIG
 from provisioning.clouds.queries import listings_that_could_hold
 from provisioning.fleet.models import Node
 from provisioning.fleet.queries import nodes_open_to
@@ -32,15 +34,16 @@ def check_could_run(workload: Workload) -> None:
 
 
 def check_limits(workload: Workload) -> None:
-    tenant = workload.tenant
-    for name, limit_milli in (
-        ("your limit", tenant.limit_milli),
-        (f"your limit for {workload.gpu_type_id}", tenant.type_limits_milli.get(workload.gpu_type_id)),
-        ("the limit for each member", tenant.user_limit_milli),
+    tenant, taken = workload.tenant, footprint(workload.part, workload.gpus * workload.nodes)
+    of_type = f"your limit for {workload.gpu_type_id}"
+    for name, limit_milli, milli in (
+        ("your limit", tenant.limit_milli, taken.total_milli),
+        (of_type, tenant.type_limits_milli.get(workload.gpu_type_id), taken.total_milli),
+        ("the limit for each member", tenant.user_limit_milli, taken.own_milli),
     ):
-        if limit_milli is not None and workload.total_gpu_milli > limit_milli:
-            asked, limit = workload.total_gpu_milli / 1000, limit_milli / 1000
-            message = f"This needs {asked:g} GPUs, and {name} is {limit:g}. Ask for fewer, or for a higher limit."
+        if limit_milli is not None and milli > limit_milli:
+            needs = "A shared card counts as 1 GPU" if milli > taken.own_milli else f"This needs {milli / 1000:g} GPUs"
+            message = f"{needs}, and {name} is {limit_milli / 1000:g}. Ask for fewer, or for a higher limit."
             raise Invalid({"gpus": message}, code="over_limit")
 
 
@@ -55,9 +58,17 @@ def check_fits_its_nodes(workload: Workload) -> None:
 
 
 def nodes_that_could_hold(workload: Workload) -> QuerySet[Node]:
-    of_its_type = Count("devices", filter=Q(devices__present=True, devices__gpu_type=workload.gpu_type_id))
+    """Cordoned GPUs count, as cordoned nodes do."""
+    part = workload.part
+    able = Q(devices__present=True, devices__gpu_type=workload.gpu_type_id, devices__memory_mib__gte=part.memory_mib)
+    if part.sharing == MIG:
+        able &= Q(devices__mig_allowed=True, devices__mig_profiles__has_key=part.profile)
+    else:
+        able &= Q(devices__mig_allowed=False) | Q(devices__mig_allowed=None, devices__mig_on=False)
     sizes = {f"{name}__gte": getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
-    return nodes_open_to(workload.tenant).alias(gpus=of_its_type).filter(gpus__gte=workload.gpus, **sizes)
+    rows = nodes_open_to(workload.tenant).alias(gpus=Count("devices", filter=able))
+    rows = rows if part.sharing in ("", MIG) else rows.filter(sharing__has_key=part.sharing)
+    return rows.filter(gpus__gte=workload.gpus, **sizes)
 
 
 def pools_that_could_rent(workload: Workload, *, spot: bool) -> set[str]:
@@ -71,4 +82,5 @@ def too_large(workload: Workload, where: str) -> Invalid:
         f"{workload.memory_mib / 1024:g} GiB of memory and {workload.disk_mib / 1024:g} GiB of disk"
     )
     lack = f"No node{where} can" if workload.nodes == 1 else f"Fewer than {workload.nodes} nodes{where} can each"
-    return Invalid({"gpus": f"{lack} hold {size}. Ask for fewer GPUs, or another offer."}, code="no_such_node")
+    advice = "Choose another offer." if workload.sharing else "Ask for fewer GPUs, or another offer."
+    return Invalid({"gpus": f"{lack} hold {size}. {advice}"}, code="no_such_node")

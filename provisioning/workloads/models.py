@@ -6,7 +6,7 @@ from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
 from gpuaas.protocol.workloads import FINAL, WAITING, State
 from gpuaas.scheduler.footprint import Footprint, footprint
-from gpuaas.scheduler.model import MIG, Part, Shape
+from gpuaas.scheduler.model import MIG, Part, Seat, Shape, closed_circle
 from provisioning.catalog.models import GpuType, Offer
 from provisioning.fleet.models import Device, Node, Pool
 from tenants.models import ApiKey, TenantOwned, User
@@ -91,7 +91,7 @@ class Workload(TenantOwned):
 
     # Since the last launch or start, up to the end of its last run.
     requeued = models.BooleanField(default=False)
-    crowded_off = models.CharField(default="")  # the UUID of the GPU that it was last moved off for being slowed
+    crowded_off = models.CharField(default="")  # the id of the card that it was too slow on, until it starts again
     retries = models.PositiveIntegerField(default=0)
     ran_ms = models.PositiveBigIntegerField(default=0)
     waited_ms = models.PositiveBigIntegerField(default=0)
@@ -115,8 +115,7 @@ class Workload(TenantOwned):
 
     @property
     def part(self) -> Part:
-        """Preemptible fractions keep to cards of their own, which a guarantee can then take back whole."""
-        closed_for = f"{self.tenant_id} {'preemptible' if self.preemptible else 'firm'}" if self.closes_card else ""
+        closed_for = closed_circle(self.tenant_id, preemptible=self.preemptible) if self.closes_card else ""
         return Part(self.gpu_milli, self.gpu_memory_mib or 0, self.sharing, self.mig_profile, closed_for)
 
     @property
@@ -224,6 +223,14 @@ class Booking(TenantOwned):
     mig_profile = models.CharField(default="")
     mig_start = models.PositiveSmallIntegerField(null=True)
     mig_size = models.PositiveSmallIntegerField(null=True)
+
+    @property
+    def part(self) -> Part:
+        return Part(self.gpu_milli, self.memory_mib, self.sharing, self.mig_profile, self.closed_for)
+
+    @property
+    def seat(self) -> Seat:
+        return Seat(str(self.device_id), self.mig_start or 0)
 
 
 class Workspace(TenantOwned):

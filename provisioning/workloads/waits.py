@@ -52,6 +52,8 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
         why = f"Waiting for nodes: it needs {need}, and {_gpus(figures['in_service_milli'])} are in service."
     elif cause == Cause.PINNED_NODE_FULL and workload.nodes > 1:
         why = f"Waiting for the nodes that have its files: {_shortage(workload, figures)}."
+    elif cause == Cause.PINNED_NODE_FULL and workload.sharing:
+        why = f"Waiting for room on the node that it is tied to: {_shortage(workload, figures)}."
     else:
         why = (_WORDING_IF_TIED if "storage" in workload.wait else _WORDING)[cause].format(
             needed=_gpus(workload.total_gpu_milli),
@@ -68,10 +70,16 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
 
 
 def _shortage(workload: Workload, figures: dict[str, int]) -> str:
+    if workload.sharing:
+        return f"no {workload.gpu_type_id} that is open to it has a place for its {_part(workload)}"
     need = f"it needs {workload.gpus} × {workload.gpu_type_id}"
     if workload.nodes == 1:
         return f"{need} on one node, and the emptiest has {figures.get('most_free', 0)} free"
     return f"{need} on each of {workload.nodes} nodes, and there is room on {figures.get('fitting_nodes', 0)}"
+
+
+def _part(workload: Workload) -> str:
+    return f"{workload.mig_profile} slice" if workload.mig_profile else f"share of {workload.gpu_memory_mib:,} MiB"
 
 
 def _leaving(runs: int) -> str:

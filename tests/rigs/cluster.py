@@ -4,12 +4,47 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
-from gpuaas.scheduler.model import ANY, EACH_USER, Node, Quota, Request, Run, Shape
+from gpuaas.scheduler.model import (
+    ANY,
+    EACH_USER,
+    MIG,
+    Card,
+    MigLayout,
+    Node,
+    Part,
+    Quota,
+    Request,
+    Run,
+    Shape,
+    closed_circle,
+)
 from gpuaas.scheduler.planning import plan
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.snapshot import Snapshot
 
-GPU = "h100"
+GPU, CARD_MIB = "h100", 80_000
+LAYOUTS = {
+    "1g": MigLayout(1, (0, 1, 2, 3, 4, 5, 6)),
+    "2g": MigLayout(2, (0, 2, 4)),
+    "3g": MigLayout(4, (0, 4)),
+    "4g": MigLayout(4, (0,)),
+    "7g": MigLayout(8, (0,)),
+}
+
+
+def card_node(name, gpus, *, mig=0, card_mib=CARD_MIB, **options):
+    """Its cards are "NAME/0" and so on, and the last `mig` of them serve slices."""
+    kinds = frozenset({"mps", "time_slicing"})
+    cards = [Card(f"{name}/{n}", GPU, card_mib, kinds, LAYOUTS if n >= gpus - mig else {}) for n in range(gpus)]
+    return Node(name, {GPU: gpus}, cards=tuple(cards), **options)
+
+
+def mig(profile):
+    return Part(125 * LAYOUTS[profile].size, CARD_MIB // 8 * LAYOUTS[profile].size, MIG, profile)
+
+
+def fraction(milli, sharing="time_slicing"):
+    return Part(milli, CARD_MIB * milli // 1000, sharing)
 
 
 def quota(guarantee=0, limit=None, user_limit=None, weight=1, **more):
@@ -22,7 +57,8 @@ def quota(guarantee=0, limit=None, user_limit=None, weight=1, **more):
 
 
 class Cluster:
-    def __init__(self, nodes, *, policy=None, grace_s=0, **quotas):
+    def __init__(self, nodes, *, policy=None, grace_s=0, trusted=False, **quotas):
+        self.trusted = trusted
         self.nodes = [each if isinstance(each, Node) else Node(f"n{n}", {GPU: each}) for n, each in enumerate(nodes)]
         self.quotas = quotas or {"a": quota(), "b": quota()}
         self.policy, self.grace_s, self.now = policy or Policy(), grace_s, 0
@@ -33,7 +69,10 @@ class Cluster:
 
     def submit(self, tenant, gpus=1, *, nodes=1, lasts_s=10**9, user="u", gpu_type=GPU, memory_mib=0, **options):
         options.setdefault("preemptible", options.get("resumable", False))
-        shape = Shape(gpu_type, gpus, nodes, memory_mib=memory_mib)
+        part = options.pop("part", Part())
+        if part.sharing not in ("", MIG) and not self.trusted:
+            part = part._replace(closed_for=closed_circle(tenant, preemptible=options["preemptible"]))
+        shape = Shape(gpu_type, gpus, nodes, memory_mib=memory_mib, part=part)
         request = Request(f"{tenant}{next(self._numbers):05}", tenant, user, shape, self.now, **options)
         self.left_s[request.id] = lasts_s
         self.snapshot.enqueue(request)
@@ -63,6 +102,7 @@ class Cluster:
             promised=old.promised,
             recent_milli={name: tenant.recent_milli for name, tenant in old.tenants.items()},
             counts=dict(old.predictor.counts),
+            mix=old.mix,
         )
 
     def set_quota(self, tenant, changed):
@@ -121,6 +161,12 @@ class Cluster:
             used[key(run.request)] += run.request.gpus
         return used
 
+    def held_milli(self, tenant):
+        return self.snapshot.books.holdings[tenant].held.get(ANY, 0)
+
+    def card(self, job):
+        return self.snapshot.running[job].seats[0].card
+
     def cause(self, job):
         return self.plan.wait_of(self.snapshot.waiting[job]).cause
 
@@ -130,6 +176,7 @@ class Cluster:
         request, kept_s = run.request, (self.now - run.started_at) * run.request.resumable
         self.left_s[job] = max(1, self.left_s[job] - kept_s)
         waited_s = request.waited_s + run.started_at - request.queued_at
+        request = replace(request, crowded_off=run.seats[0].card if run.crowded else "")
         self.snapshot.enqueue(replace(request, queued_at=self.now, ran_s=request.ran_s + kept_s, waited_s=waited_s))
 
     def _check_room(self):
@@ -137,6 +184,25 @@ class Cluster:
             here = [run.request for run in self.snapshot.running.values() if node.id in run.nodes]
             assert all(node.dedicated_to in (None, each.tenant) for each in here)
             assert sum(each.shape.memory_mib for each in here) <= node.memory_mib
-            for gpu_type in {each.shape.gpu_type for each in here}:
-                assert sum(each.shape.gpus for each in here if each.shape.gpu_type == gpu_type) <= node.gpus[gpu_type]
+            whole = [each.shape for each in here if not each.shape.is_part]
+            for gpu_type in {each.gpu_type for each in whole}:
+                assert sum(each.gpus for each in whole if each.gpu_type == gpu_type) <= node.gpus[gpu_type]
+            for card in node.cards:
+                self._check_card(node, card)
         assert all(len(set(run.nodes)) == run.request.shape.nodes for run in self.snapshot.running.values())
+
+    def _check_card(self, node, card):
+        runs = self.snapshot.running.values()
+        here = [(run, seat.start) for run in runs for seat in run.seats if seat.card == card.id]
+        parts = [run.request.shape.part for run, _ in here]
+        assert all(node.id in run.nodes and run.request.shape.gpu_type == card.gpu_type for run, _ in here)
+        assert sum(each.milli for each in parts) <= 1000
+        assert sum(each.memory_mib for each in parts) <= card.memory_mib
+        assert len({each.sharing for each in parts}) <= 1
+        assert all((each.sharing == MIG) == bool(card.mig) for each in parts)
+        assert card.mig or self.trusted or len({run.request.tenant for run, _ in here}) <= 1
+        covered = []
+        for part, (_, start) in zip(parts, here, strict=True) if card.mig else ():
+            assert start in card.mig[part.profile].starts
+            covered += range(start, start + card.mig[part.profile].size)
+        assert len(covered) == len(set(covered))

@@ -124,6 +124,12 @@ class Card:
     load: float | None = None  # its live utilisation, from 0 to 1
     open: bool = True  # False: its runs go on, and it takes no more. Such a card is listed only while it has one
 
+    def serves(self, gpu_type: str, part: Part) -> bool:
+        """If it were empty."""
+        if not self.open or gpu_type != self.gpu_type or part.memory_mib > self.memory_mib:
+            return False
+        return part.profile in self.mig if self.mig else not part.sharing or part.sharing in self.sharing
+
 
 @dataclass(frozen=True)
 class Node:
@@ -165,3 +171,8 @@ EACH_USER = "user:"
 
 def user_key(user: str) -> str:
     return EACH_USER + user
+
+
+def closed_circle(tenant: str, *, preemptible: bool) -> str:
+    """Preemptible fractions keep to cards of their own, which a guarantee can take back whole."""
+    return f"{tenant} {'preemptible' if preemptible else 'firm'}"

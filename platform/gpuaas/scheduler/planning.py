@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpuaas.scheduler import bookings
 from gpuaas.scheduler.decisions import Cause, Plan, Wait
 from gpuaas.scheduler.draft import Draft, Reach
 from gpuaas.scheduler.gates import Gates
 from gpuaas.scheduler.limits import enforce_limits
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import Request, Shape
 from gpuaas.scheduler.policy import Policy
 from gpuaas.scheduler.preemption import Preemption
 from gpuaas.scheduler.ranking import OVERDUE, STEP_S, Ranked
@@ -20,17 +21,18 @@ from gpuaas.scheduler.snapshot import Snapshot
 
 
 def plan(snapshot: Snapshot, now: float, policy: Policy) -> Plan:
-    return _Cycle(Draft(snapshot, now, policy)).run()
+    return Planner(snapshot, now, policy).plan()
 
 
-class _Cycle:
-    def __init__(self, draft: Draft) -> None:
-        self.draft, self.waits = draft, draft.plan.waits
+class Planner:
+    def __init__(self, snapshot: Snapshot, now: float, policy: Policy) -> None:
+        self.draft = draft = Draft(snapshot, now, policy)
+        self.waits = draft.plan.waits
         self.gates, self.reservations = Gates(draft), Reservations(draft)
         self.preemption, self.relief = Preemption(draft, self.reservations), Relief(draft, self.reservations)
         self.served: set[str] = set()
 
-    def run(self) -> Plan:
+    def plan(self) -> Plan:
         draft, snapshot = self.draft, self.draft.snapshot
         for tenant in snapshot.limited:
             enforce_limits(draft, tenant)
@@ -48,6 +50,17 @@ class _Cycle:
         if len(snapshot.waiting) > len(draft.plan.starts) and draft.policy.order != "fifo":
             draft.wake_at(draft.now - draft.now % STEP_S + STEP_S)
         return draft.plan
+
+    def keep_room_for(self, request: Request) -> bool:
+        """After the plan: whether it could start in what is left, evicting nobody. If so, that room is now taken."""
+        draft, place = self.draft, self._place_on_own_card(request)
+        if not place and not self.gates.limit_wait(request):
+            is_kept_off = self.gates.firm_wait(request)
+            owned = [each for each in draft.reaches(request) if not (each.shared and is_kept_off)]
+            place = self._first_place(request, [*owned, *draft.rented_reaches(request)])
+        if place:
+            bookings.take(draft.room, draft.books, request, place)
+        return place is not None
 
     def _turn(self, tenant: str, best: Ranked) -> tuple[int, float, float, str]:
         """Idle guarantees first, then what is overdue, then the least claim on the surplus."""
@@ -90,7 +103,7 @@ class _Cycle:
             return False
         if request.crowded_off and (place := self.relief.idler_place(request, than=request.crowded_off)):
             return self._start(request, place)
-        if request.shape.part.closed_for and (place := self._place_on_own_card(request)):
+        if place := self._place_on_own_card(request):
             return self._start(request, place)
         if not (wait := self.gates.limit_wait(request)):
             return self._find_room(request, rank, reaches, last_try=last_try)
@@ -103,13 +116,18 @@ class _Cycle:
 
     def _place_on_own_card(self, request: Request) -> Place | None:
         """Its tenant holds such a card whole already, so guarantees and the tenant's limits have nothing to say."""
-        draft, room = self.draft, self.draft.room
-        if draft.books.limits_in_the_way(request, joining=True):
+        if not request.shape.part.closed_for or self.draft.books.limits_in_the_way(request, joining=True):
             return None
-        for among, shared in draft.every_reach(request):
-            fitting = room.fitting(room.free, request.shape, among, joining=True)
-            if len(fitting) and len(fitting := self.reservations.open_to(request, fitting, shared=shared)):
-                return draft.choose(request, fitting, joining=True)
+        return self._first_place(request, self.draft.every_reach(request), joining=True)
+
+    def _first_place(self, request: Request, reaches: list[Reach], *, joining: bool = False) -> Place | None:
+        room, nodes = self.draft.room, request.shape.nodes
+        for among, shared in reaches:
+            fitting = room.fitting(room.free, request.shape, among, joining=joining)
+            if len(fitting) >= nodes:
+                fitting = self.reservations.open_to(request, fitting, shared=shared)
+            if len(fitting) >= nodes:
+                return self.draft.choose(request, fitting, joining=joining)
         return None
 
     def _start(self, request: Request, place: Place) -> bool:
@@ -175,6 +193,8 @@ class _Cycle:
     def _wait_for_room(self, request: Request, reach: Reach) -> None:
         room, shape = self.draft.room, request.shape
         most_free = int(room.free[room.row(shape.gpu_type)][reach.among].max(initial=0))
+        if shape.is_part:  # it is one unit, so all that matters is whether a card has room for it
+            most_free = len(room.fitting(room.free, Shape(shape.gpu_type, 1, part=shape.part), reach.among)[:1])
         fitting_nodes = len(room.fitting(room.free, shape, reach.among)) if most_free >= shape.gpus else 0
         figures = {"most_free": most_free, "fitting_nodes": fitting_nodes}
         self.waits[request.kind] = Wait(Cause.PINNED_NODE_FULL if request.pinned else Cause.NO_ROOM, figures)

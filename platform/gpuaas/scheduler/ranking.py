@@ -22,6 +22,7 @@ _DEADLINE_MARGIN, _DEADLINE_CONFIDENCE = 1.5, 0.9
 # An eviction's cost is in GPU-seconds: a restart, any progress that is lost, and a price on delaying a job, which is
 # higher the sooner the job would have ended.
 _RESTART_S, _DELAY_PRICE, _PRIORITY_FACTOR = 60, 3e7, 1000
+_TIE_BREAK = 1e-4  # too little to outweigh one step of waiting
 _EDGES_S: list[float] = EDGES_S.tolist()
 
 
@@ -165,7 +166,8 @@ class Standing:
                 return Merit(predicted, tier + _DEADLINE - math.log(STEP_S + left_s), is_final=True)
         age = policy.ageing_exponent * math.log1p(waited_s / policy.ageing_s)
         if request.turn_s:  # all of these rank as jobs of a day, so the one that has waited longest is next
-            return Merit(predicted, tier - math.log(DAY_S) + age, is_final=True)
+            behind = -_TIE_BREAK * math.log1p(request.ran_s)
+            return Merit(predicted, tier - math.log(DAY_S) + age + behind, is_final=True)
         rate = predicted.log_gittins(reached) if request.resumable else predicted.log_rate
         if request.run_limit_s < math.inf:
             rate = max(rate, -math.log(max(STEP_S, request.run_limit_s - _EDGES_S[reached])))

@@ -110,11 +110,11 @@ class Seating:
 
     def _list_spots(self, gpu_type: str, part: Part) -> Iterator[tuple[int, int, int]]:
         for index, card in enumerate(self.cards):
-            if card.gpu_type != gpu_type or not card.open or card.memory_mib < part.memory_mib:
+            if not card.serves(gpu_type, part):
                 continue
             if layout := card.mig.get(part.profile):
                 yield from ((index, start, _places(layout.size, start)) for start in layout.starts)
-            elif part.sharing in card.sharing and not card.mig:
+            else:
                 yield index, 0, 0
 
     def _set(self, card: int, residents: tuple[Resident, ...]) -> None:

@@ -5,20 +5,13 @@ They are SQL on purpose: they share no code with what they check.
 
 from django.db import connection, transaction
 
-from gpuaas.server import money_rules, rental_rules, storage_rules
+from gpuaas.server import card_rules, money_rules, rental_rules, storage_rules
 
 _FINAL = "('succeeded', 'failed', 'terminated')"
 _ACTIVE = "('starting', 'running', 'stopping')"
 
 RULES = {
-    "No GPU is overbooked.": """
-        SELECT format('GPU %s is booked for %s thousandths and %s MiB', d.uuid, sum(b.gpu_milli), sum(b.memory_mib))
-        FROM workloads_booking b JOIN fleet_device d ON d.id = b.device_id
-        GROUP BY d.id HAVING sum(b.gpu_milli) > 1000 OR sum(b.memory_mib) > d.memory_mib""",
-    "No two tenants share a GPU.": """
-        SELECT format('GPU %s has %s tenants', d.uuid, count(DISTINCT b.tenant_id))
-        FROM workloads_booking b JOIN fleet_device d ON d.id = b.device_id
-        GROUP BY d.id HAVING count(DISTINCT b.tenant_id) > 1""",
+    **card_rules.RULES,
     "A rank books its GPUs until it is released, and no longer.": """
         SELECT format('%s has %s bookings', k.id, count(b.id))
         FROM workloads_rank k LEFT JOIN workloads_booking b ON b.rank_id = k.id
@@ -33,8 +26,10 @@ RULES = {
     "Only preemptible work is evicted, and only resumable work to take turns.": """
         SELECT format('%s of %s was evicted or queued again (%s)', r.id, w.id, r.evicted_for)
         FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id
-        WHERE ((r.evicted_for <> '' OR (r.stop_state = 'queued' AND w.retry IS NULL)) AND NOT w.preemptible)
-           OR (r.evicted_for IN ('fair_share', 'reorder', 'cheaper') AND NOT w.resumable)""",
+        WHERE (r.evicted_for <> '' AND NOT w.preemptible)
+           OR (r.stop_state = 'queued' AND w.retry IS NULL AND r.requeued_for = '' AND NOT w.preemptible)
+           OR (r.evicted_for IN ('fair_share', 'reorder', 'cheaper', 'consolidate', 'turn', 'crowded')
+               AND NOT w.resumable)""",
     "All of a run's ranks are placed, each on a node of its own.": """
         SELECT format('%s has %s ranks on %s of %s nodes', r.id, count(k.id), count(DISTINCT k.node_id), w.nodes)
         FROM workloads_run r JOIN workloads_workload w ON w.id = r.workload_id

@@ -1,9 +1,10 @@
 """Room that work could be put in: what is free on a node that is up, and the whole of one that is yet to come."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpuaas.scheduler.model import Request, Run, Shape
+from gpuaas.scheduler.model import MIG, WHOLE, Part, Request, Run, Shape
 from gpuaas.scheduler.scaling.model import Listing, Rental
 from gpuaas.scheduler.snapshot import Snapshot
 
@@ -19,6 +20,7 @@ class Berth:
     rental: Rental | None = None  # None with a listing: it is only now being ordered
     is_empty: bool = True  # nothing runs on its node
     claims: list[str] = field(default_factory=list)  # the requests that count on it
+    fractions: list[Part] = field(default_factory=list)  # of those: they share the GPUs that they take of `gpus`
 
     @classmethod
     def whole(cls, listing: Listing, rental: Rental | None = None) -> "Berth":
@@ -40,7 +42,8 @@ class Berth:
     def has_room(self, shape: Shape) -> bool:
         """For one node's part of it."""
         return (
-            shape.gpus <= self.gpus
+            (self._more_gpus(shape.part) if shape.is_part else shape.gpus) <= self.gpus
+            and shape.part.sharing != MIG
             and shape.gpu_type == self.gpu_type
             and shape.cpu_milli <= self.cpu_milli
             and shape.memory_mib <= self.memory_mib
@@ -58,11 +61,31 @@ class Berth:
         self._change(request.shape, 1)
         self.claims.remove(request.id)
 
+    def _more_gpus(self, fraction: Part) -> int:
+        return _cards_for([*self.fractions, fraction]) - _cards_for(self.fractions)
+
     def _change(self, shape: Shape, sign: int) -> None:
-        self.gpus += sign * shape.gpus
+        if shape.is_part:
+            before = _cards_for(self.fractions)
+            (self.fractions.remove if sign > 0 else self.fractions.append)(shape.part)
+            self.gpus += before - _cards_for(self.fractions)
+        else:
+            self.gpus += sign * shape.gpus
         self.cpu_milli += sign * shape.cpu_milli
         self.memory_mib += sign * shape.memory_mib
         self.disk_mib += sign * shape.disk_mib
+
+
+def _cards_for(fractions: list[Part]) -> int:
+    """If each takes the first card of its circle that has room."""
+    filled: dict[str, list[int]] = defaultdict(list)
+    for part in fractions:
+        cards = filled[part.circle]
+        if (card := next((at for at, milli in enumerate(cards) if milli + part.milli <= WHOLE), None)) is None:
+            cards.append(part.milli)
+        else:
+            cards[card] += part.milli
+    return sum(map(len, filled.values()))
 
 
 def berths(snapshot: Snapshot, gpu_type: str, rentals: list[Rental]) -> Iterator[Berth]:

@@ -36,7 +36,8 @@ def served_by_ends(
     remaining_s, room, within_s = snapshot.predictor.remaining_s, snapshot.room, _PART_OF_BOOT * boot_s
     places = []
     for run in runs:
-        if (ends_in_s := remaining_s(run.request, _CONFIDENCE, run.ran_s(now))) < within_s:
+        ends_in_s = remaining_s(run.request, _CONFIDENCE, run.ran_s(now))
+        if ends_in_s < within_s and not run.request.shape.is_part:
             shape, node = run.request.shape, room.nodes[room.column[run.nodes[0]]]
             place = Berth(shape.gpu_type, shape.gpus, shape.cpu_milli, shape.memory_mib, shape.disk_mib)
             places.append((ends_in_s, run.request.id, place, node.spot))

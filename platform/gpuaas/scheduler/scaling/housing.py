@@ -1,9 +1,10 @@
 """Finds room for the work that needs it: in what is rented already, or else by ordering nodes sized for the mix."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.scaling.berths import Berth
 from gpuaas.scheduler.scaling.model import Hindrance, Listing
 from gpuaas.scheduler.scaling.shop import Shop
@@ -85,7 +86,7 @@ class Housing:
             if not (able := self._able(queues[0], lambda _: 1)):
                 del queues[0]
                 continue
-            wanted_gpus = sum(queue[0].gpus * len(queue) for queue in queues)
+            wanted_gpus = math.ceil(sum(queue[0].own_milli * len(queue) for queue in queues) / WHOLE)
             best = min(able, key=lambda each: self._dearness(each, queues[:_KINDS_COMPARED], wanted_gpus))
             self._fill(self._order(best, queues[0][0]), queues, keep=True)
 

@@ -1,10 +1,11 @@
 """One scaling: rent for the work that waits, keep GPUs warm for what is to come, move to cheaper nodes, give back."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gpuaas.scheduler.decisions import Cause, Wait
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.scaling import returning
 from gpuaas.scheduler.scaling.arrivals import TICK_S
 from gpuaas.scheduler.scaling.berths import Berth, berths
@@ -71,11 +72,11 @@ class _Fleet:
         self.runs = [run for run in runs if room.is_shared[room.column[run.nodes[0]]] and not run.leaving]
         leaving = {each.node for each in self.rentals if each.leaving}
         self.displaced = [r.request for r in runs if r.leaving and r.nodes[0] in leaving and _runs_again(r.request)]
-        shop.scaling.demand_gpus[gpu_type] = sum(run.request.gpus for run in runs)
+        shop.scaling.demand_gpus[gpu_type] = _gpus(run.request for run in runs)
 
     def house(self, needs: list[Request]) -> None:
         snapshot, shop, scaling = self.snapshot, self.shop, self.shop.scaling
-        scaling.demand_gpus[self.gpu_type] += sum(each.gpus for each in needs)
+        scaling.demand_gpus[self.gpu_type] += _gpus(needs)
         making_room = [snapshot.waiting[name] for name, wait in self.waits.items() if wait.cause == Cause.MAKING_ROOM]
         self.needs = needs + [each for each in making_room if each.shape.gpu_type == self.gpu_type]
         self.is_wanted = bool(self.needs or self.displaced)
@@ -123,13 +124,18 @@ class _Fleet:
             moving.order_cheaper()
 
     def _forecast(self, *, preemptible: bool) -> Forecast | None:
+        """Of whole GPUs. Nothing is kept warm for slices and fractions."""
+
+        def is_alike(request: Request) -> bool:
+            return request.preemptible == preemptible and not request.shape.is_part
+
         shop, key = self.shop, (self.gpu_type, preemptible)
         if not (arrivals := shop.memory.arrivals.get(key)):
             return None
         boot_s, tick_at = shop.boot_s(self.gpu_type), shop.now - shop.now % TICK_S
         arrivals.lead_s = min(max(boot_s, TICK_S), _LONGEST_LEAD_S)
-        runs = [run for run in self.runs if run.request.preemptible == preemptible]
-        waiting_gpus = sum(each.gpus for each in (*self.needs, *self.displaced) if each.preemptible == preemptible)
+        runs = [run for run in self.runs if is_alike(run.request)]
+        waiting_gpus = sum(each.gpus for each in (*self.needs, *self.displaced) if is_alike(each))
         swings = shop.memory.swings.setdefault(key, Swings())
         swings.note(waiting_gpus + sum(run.request.gpus for run in runs), shop.now)
         chance_of_end = self.snapshot.predictor.chance_of_end
@@ -153,6 +159,10 @@ class _Fleet:
             return False
         self.shop.wake_at(rental.idle_since + for_s)
         return True
+
+
+def _gpus(requests: Iterable[Request]) -> int:
+    return math.ceil(sum(each.own_milli for each in requests) / WHOLE)
 
 
 def _runs_again(request: Request) -> bool:
