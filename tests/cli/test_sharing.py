@@ -59,12 +59,6 @@ def test_a_choice_that_was_asked_for_is_shown_and_left_open(gpuaas, server):
     assert "Choice 2   h100: up to $3.00 an hour, at 100% of the best speed (estimated)" in told
 
 
-def test_with_no_wish_the_price_that_was_shown_holds(gpuaas, server):
-    server.script += [reply(QUOTE | {"sizing": SIZING}), page(), reply(workload())]
-    assert "Choice" not in gpuaas("launch", "-y", "-d").err
-    assert json.loads(server.requests[2].body) == {"offer": "quarter"}
-
-
 def test_a_fraction_is_described_as_one(gpuaas, server):
     shared = workload(isolation="shared", gpu_memory_mib=20_480, closes_card=True, sizing=SIZING)
     server.script += [reply(shared), page({"id": 1, "at": shared["created_at"], "state": "queued", "reason": ""})]

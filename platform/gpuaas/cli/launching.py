@@ -13,7 +13,6 @@ from gpuaas.cli.spec_flags import flag_for
 from gpuaas.client import Client, State, Unreachable, Workload, WorkloadSpec
 from gpuaas.client.ids import is_id
 from gpuaas.client.packing import Archive, packed
-from gpuaas.protocol.workloads import Quote
 
 
 def launch(draft: Draft, *, yes: bool, detach: bool, as_json: bool) -> NoReturn:
@@ -44,6 +43,8 @@ def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: 
         with draft.blamed():
             quote = cloud.workloads.quote(draft.spec())
             say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), *quotes.price_facts(quote)]))
+            if workload.sizing and not offer:
+                say(*facts(quotes.choice_facts(workload.sizing, quote.currency)))
             confirm(f"Start {workload.name}?", yes=yes)
             workload = cloud.workloads.start(workload.id, offer=offer, gpus=gpus)
         with watching.detachable(workload.id):
@@ -64,8 +65,7 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
         with watching.spinner("Packing the folder"):
             archive = stack.enter_context(packed(draft.folder)) if draft.folder else None
         offer = next((each for each in cloud.offers() if each.id == quote.offer), None)
-        stays_open = _asks_for_a_choice(draft.spec(), quote)
-        say(*quotes.terms(quote, offer, with_choices=stays_open), *(_upload_facts(draft, archive) if archive else ()))
+        say(*quotes.terms(quote, offer), *(_upload_facts(draft, archive) if archive else ()))
         if (name := draft.spec().name) and any(
             each.name == name for each in cloud.workloads.list(active=True, search=name)
         ):
@@ -74,15 +74,9 @@ def _submit(cloud: Client, draft: Draft, *, yes: bool) -> Workload:
         if archive:
             with watching.spinner(f"Uploading {wording.size(archive.size_bytes)}"):
                 changes["upload"] = cloud.upload(archive).id
-        if not stays_open:
+        if not quote.sizing:
             changes["offer"] = quote.offer  # at the price that was shown, even if only a dearer one has room by now
         return _create(cloud, draft.spec(**changes))
-
-
-def _asks_for_a_choice(spec: WorkloadSpec, quote: Quote) -> bool:
-    """The quote's sizing also has what a template asks for."""
-    sizing = quote.sizing
-    return bool(sizing and (spec.prefer or sizing.gpu_types or sizing.gpu_memory or sizing.prefer != "cheapest"))
 
 
 def _create(cloud: Client, spec: WorkloadSpec) -> Workload:

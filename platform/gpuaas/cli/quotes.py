@@ -42,7 +42,7 @@ def choice_facts(sizing: Sizing, currency: str) -> list[tuple[str, str]]:
     ]
 
 
-def terms(quote: Quote, offer: Offer | None, *, with_choices: bool) -> list[str]:
+def terms(quote: Quote, offer: Offer | None) -> list[str]:
     starts = "now" if quote.starts_now else wording.within(quote.expected_start) if quote.expected_start else "later"
     likely = None
     if (cost := quote.likely_total_micros) and (time := quote.expected_run_s):
@@ -55,7 +55,7 @@ def terms(quote: Quote, offer: Offer | None, *, with_choices: bool) -> list[str]
         [
             ("GPUs", f"{wording.gpus(quote, simulated=bool(offer and offer.simulated))}, in the pool {quote.pool}"),
             ("Isolation", part and f"{wording.gib(part.gpu_memory_mib)}. {part.isolation_note}"),
-            *(choice_facts(quote.sizing, quote.currency) if quote.sizing and with_choices else ()),
+            *(choice_facts(quote.sizing, quote.currency) if quote.sizing else ()),
             *price_facts(quote),
             ("Quota", part and f"{quote.quota_gpus:g} GPU more in use"),
             ("Starts", starts if quote.starts_now or not quote.reason else f"{starts}. {quote.reason}"),
