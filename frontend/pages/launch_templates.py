@@ -14,6 +14,7 @@ from tenants.access import Actor
 from tenants.models import User
 
 _ATTACHED = {"volumes": "volume", "mounts": "mount", "secrets": "secret", "ports": "port"}
+_SIZE = ("offer", "gpus", "gpu_types", "gpu_memory", "prefer")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,13 @@ class Choice:
 
     @property
     def supplied_json(self) -> str:
-        return json.dumps({name: self.spec[name] for name in _ATTACHED if name in self.spec})
+        return json.dumps({name: self.spec[name] for name in (*_ATTACHED, *_SIZE) if name in self.spec})
+
+    @property
+    def size(self) -> str:
+        wishes = [self.spec.get("prefer"), " or ".join(self.spec.get("gpu_types", ())), self.spec.get("gpu_memory")]
+        what = self.spec.get("offer") or ", ".join(filter(None, wishes))
+        return what and f"{self.spec.get('gpus', 1)} × {what}"
 
     @property
     def attachments(self) -> str:

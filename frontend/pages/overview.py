@@ -3,7 +3,7 @@ from django.http import HttpRequest
 from billing import months
 from billing.queries.spending import spend_by_day
 from frontend.pages.declare import Page, page
-from frontend.pages.deploy import offers_on_sale, usual_offer
+from frontend.pages.shelves import offers_on_sale, shelved, usual_offer
 from gpuaas.common import clock
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import WorkloadFilter
@@ -30,7 +30,7 @@ def overview(request: HttpRequest, actor: Actor) -> Page:
             "active": queries.describe_workloads(active[:_SHOWN]),
             "active_count": active.count(),
             "ended": queries.describe_workloads(ended[: _SHOWN // 2]),
-            "offers": offers,
+            **shelved(offers),
             "usual_offer": usual_offer(offers),
             "templates": templates()[:_SHOWN],
         }

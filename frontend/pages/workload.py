@@ -7,6 +7,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from billing.queries.budgets import cost_centres
 from frontend.pages.declare import Page, page
 from frontend.pages.listing import chosen
+from frontend.pages.workload_size import size_context
 from gpuaas.protocol.budgets import COST_CENTRE_LABEL
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import FINAL, LogOptions, State, WorkloadFilter
@@ -74,25 +75,26 @@ def workload(request: HttpRequest, actor: Actor, workload_id: str) -> Page:
     rank = _chosen_rank(request, row)
     labels = dict(row.labels)
     code = labels.pop(COST_CENTRE_LABEL, "")
-    alike = published_offers().filter(gpu_type=row.gpu_type_id)
+    alike = published_offers().filter(gpu_type=row.gpu_type_id).order_by("-gpu_milli", "pk")
+    offers = describe_offers(alike) if row.state == State.STOPPED else []
     context = {
         "workload": queries.describe_workload(row),
-        "offer_name": row.offer.name,
-        "offers": describe_offers(alike) if row.state == State.STOPPED else [],
+        **size_context(row),
+        "offers": offers,
+        "has_parts": any(each.isolation != "whole" for each in offers),
+        "closes_cards": not row.pool.trusted,
         "cost_centre": code and (cost_centres().filter(code=code).values_list("name", flat=True).first() or code),
         "cost_centres": cost_centres().order_by("name") if row.state == State.STOPPED else [],
         "cost_centre_code": code,
         "labels": labels,
         "list_price_micros_per_hour": row.list_price_micros_per_hour,
         "sizes": row.shape,
-        "total_gpus": row.gpus * row.nodes,
         "ranks": range(row.nodes),
         "rank": rank,
         "ssh": _ssh(row, rank, actor),
         **_attachments(row, actor),
         "array_size": row.array_size,
         "after": _predecessors(row),
-        "total_micros_per_hour": row.price_micros_per_hour * row.gpus * row.nodes,
         "today": _on_todays_terms(row),
         "discount_percent": row.preemptible and row.pool.preemptible_discount_percent,
         "keeps_checkpoints": row.resumable or row.checkpoint_every_s,

@@ -41,6 +41,12 @@ def price(micros: int) -> str:
 
 
 @register.filter
+def tidy_price(micros: int) -> str:
+    """For a rate that is worked out in proportion, and so can have six decimals that nobody chose."""
+    return money(micros) if micros % 100 else price(micros)
+
+
+@register.filter
 def amount(micros: int | None) -> str:
     """As it is typed into a field."""
     return "" if micros is None else f"{as_decimal(micros).normalize():f}"
@@ -49,6 +55,11 @@ def amount(micros: int | None) -> str:
 @register.filter
 def number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}".rstrip("0").rstrip(".")
+
+
+@register.filter
+def percent(reading: float | None) -> str:
+    return "–" if reading is None else f"{reading:.0f}%"
 
 
 @register.filter

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 from django.http import HttpRequest
 
 from billing.queries.balances import total_burn_micros_per_hour
@@ -6,6 +8,7 @@ from frontend.pages.listing import listing
 from frontend.pages.operator.fleet_map import FleetMap
 from frontend.pages.volumes import volume_rows
 from gpuaas.common.errors import find
+from gpuaas.protocol.fleet import Device
 from gpuaas.protocol.storage import VolumeFilter
 from gpuaas.protocol.tenants import Scope
 from gpuaas.protocol.workloads import WAITING
@@ -47,12 +50,24 @@ def node(request: HttpRequest, actor: Actor, node_id: str) -> Page:
     context = {
         "node": described,
         "row": row,
+        "islands": _islands(described.devices),
+        "own_fabric": found.fabric,
+        "reported_fabric": found.reported_fabric,
         "tenants": Tenant.objects.order_by("name"),
         "volumes": listing(request, storage.volumes(VolumeFilter(node=described.id)), volume_rows),
         "booked_volume_mib": storage.booked_mib([described.id])[described.id],
         "kept": _reasons_to_keep(found) if found.rented_micros_per_hour is not None and not found.removed else {},
     }
     return Page("operator/node.html", context)
+
+
+def _islands(devices: list[Device]) -> list[list[int]]:
+    """The indexes of the GPUs that NVLink joins."""
+    joined = defaultdict(list)
+    for device in devices:
+        if device.present and device.island is not None:
+            joined[device.island].append(device.index)
+    return [indexes for indexes in joined.values() if len(indexes) > 1]
 
 
 def _reasons_to_keep(rented: Node) -> dict[str, object]:

@@ -4,25 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 
-from gpuaas.protocol.fleet import Booking, Device, Node
+from frontend.pages.operator.tiles import Holder, Tile, lay_out
+from gpuaas.protocol.fleet import Node
+from gpuaas.scheduler.model import WHOLE
+from provisioning.workloads.models import Booking
 from tenants.models import Tenant
 
 _HUES = 10  # as in tokens.css
-
-
-@dataclass(frozen=True)
-class Holder:
-    slug: str
-    name: str
-    hue: int
-    gpus: float
-
-
-@dataclass(frozen=True)
-class Tile:
-    device: Device
-    booking: Booking | None  # the largest, where several share the GPU
-    holder: Holder | None
 
 
 @dataclass(frozen=True)
@@ -44,27 +32,30 @@ class FleetMap:
             held_milli[booking.tenant] += booking.gpu_milli
         # By a tenant's place among all tenants, so that its colour stays the same while others come and go.
         self.holders = {
-            slug: Holder(slug, name, place % _HUES, held_milli[slug] / 1000)
+            slug: Holder(slug, name, place % _HUES, held_milli[slug] / WHOLE)
             for place, (slug, name) in enumerate(Tenant.objects.order_by("pk").values_list("slug", "name"))
             if slug in held_milli
         }
+        closed = set(Booking.objects.exclude(closed_for="").values_list("device__uuid", flat=True))
+        self._rows = [self._row(node, closed) for node in self.nodes]
+        tiles = [tile for row in self._rows for tile in row.tiles]
         self.gpus = len(devices)
-        self.used_gpus = held_milli.total() / 1000
-        self.ready_nodes = sum(node.state == "ready" for node in nodes)
-        self.free_gpus = sum(
-            device.present and not device.bookings for node in nodes if node.state == "ready" for device in node.devices
-        )
+        self.unfilled_gpus = sum(tile.unfilled_milli for tile in tiles) / WHOLE
+        self.used_gpus = held_milli.total() / WHOLE + self.unfilled_gpus
+        ready = [row for row in self._rows if row.node.state == "ready"]
+        self.ready_nodes = len(ready)
+        self.free_gpus = sum(tile.free_milli for row in ready for tile in row.tiles) / WHOLE
+        self.stranded_gpus = sum(node.stranded_gpus for node in nodes)
+        self.cordoned_gpus = sum(device.cordoned for device in devices)
+        self.has_mig = any(device.mig_on for device in devices)
         loads = [each.utilization_percent for each in devices if each.bookings and each.utilization_percent is not None]
         self.utilization_percent = fmean(loads) if loads else None
         self.simulated = any(node.simulated for node in nodes)
 
     def rows(self, node_ids: set[str]) -> list[Row]:
-        return [
-            Row(node, [self._tile(device) for device in node.devices if device.present or device.bookings])
-            for node in self.nodes
-            if node.id in node_ids
-        ]
+        return [row for row in self._rows if row.node.id in node_ids]
 
-    def _tile(self, device: Device) -> Tile:
-        booking = max(device.bookings, key=lambda each: each.gpu_milli, default=None)
-        return Tile(device, booking, self.holders[booking.tenant] if booking else None)
+    def _row(self, node: Node, closed: set[str]) -> Row:
+        drawn = [device for device in node.devices if device.present or device.bookings]
+        tiles = [lay_out(each, self.holders, is_closed=bool(each.bookings) and each.uuid in closed) for each in drawn]
+        return Row(node, tiles)

@@ -36,6 +36,7 @@ const READERS = {
   milli: (text) => scaled(text, 3),
   micros: (text) => scaled(text, 6),
   gib: (text) => Math.round((scaled(text, 3) * 1024) / 1000),
+  "gpu-memory": (text) => (/^[\d.]+$/.test(text) ? `${text}GiB` : text),
   "days-ahead": (text) => new Date(Date.now() + scaled(text, 0) * DAY_MS).toISOString(),
   duration: toSeconds,
   moment: (text) => new Date(text).toISOString(),
@@ -60,7 +61,7 @@ function nested(flat) {
 
 /**
  * An empty control is left out, so that the API's default holds, unless it had a value that is being cleared.
- * An empty one with data-nullable is sent as null. One with data-unchosen only shows a default, and is left out.
+ * An empty one with data-nullable is sent as null, and with data-omissible never. One with data-unchosen only shows a default, and is left out.
  * Check boxes of the type "list" send the values that are checked; of the type "some", nothing when none is.
  * Controls of the type "item" that share a name make a list of their values, which are JSON.
  */
@@ -69,7 +70,7 @@ export function readBody(form) {
   const errors = [];
   for (const control of form.elements) {
     const { name, type, checked } = control;
-    if (!name || control.disabled || "unchosen" in control.dataset || (type === "radio" && !checked)) continue;
+    if (!name || control.matches(":disabled") || "unchosen" in control.dataset || (type === "radio" && !checked)) continue;
     if (type === "checkbox") {
       if (!control.dataset.type) body[name] = checked;
       else if (checked) (body[name] ??= []).push(control.value);
@@ -85,7 +86,7 @@ export function readBody(form) {
       body[name] = null;
       continue;
     }
-    if (!text && (type === "radio" || !control.defaultValue)) continue;
+    if (!text && (type === "radio" || "omissible" in control.dataset || !control.defaultValue)) continue;
     try {
       body[name] = READERS[control.dataset.type ?? "text"](text);
     } catch (error) {

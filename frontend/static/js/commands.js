@@ -8,12 +8,20 @@ const one = (flag, write = String) => (value) => [[flag, write(value)]];
 const each = (flag) => (values) => values.map((value) => [flag, String(value)]);
 const pairs = (flag, between) => (values) => Object.entries(values).map((pair) => [flag, pair.join(between)]);
 
+const amount = (micros) => (micros / 1e6).toFixed(6).replace(/\.?0+$/, "");
+
 const FLAGS = {
   template: one("--template"),
   name: one("--name"),
   offer: one("--offer"),
   gpus: one("--gpus"),
+  gpu_types: each("--gpu-type"),
+  gpu_memory: one("--gpu-memory"),
+  prefer: one("--prefer"),
+  precision: one("--precision"),
+  max_price_micros_per_hour: one("--max-price", amount),
   nodes: one("--nodes"),
+  traffic: one("--traffic"),
   pool: one("--pool"),
   image: one("--image"),
   env: pairs("--env", "="),
@@ -24,6 +32,7 @@ const FLAGS = {
   cost_centre: one("--cost-centre"),
   preemptible: (yes) => [[yes ? "--preemptible" : "--no-preemptible"]],
   resumable: (yes) => (yes ? [["--resumable"]] : []),
+  turn_s: one("--turn", compact),
   priority: one("--priority"),
   deadline: one("--deadline"),
   max_run_s: one("--max-run", compact),

@@ -1,17 +1,26 @@
 // A quote in words, by the slot of the deploy page's summary that shows each. An empty one is hidden.
 import { ahead, between, period } from "./durations.js";
-import { price, roundedPrice } from "./money.js";
+import { price, roundedPrice, tidyPrice } from "./money.js";
 
 /** `asked` names the fields that the form or its template gave: whatever else the quote holds is the operator's doing. */
-export function wordsFor(quote, asked, listMicros) {
+export function wordsFor(quote, asked, offer) {
   const { currency, expected_start: start, expected_run_s: run, likely_total_micros: likely } = quote;
   const origin = (name) => (asked.includes(name) ? "" : ", set by the operator");
-  const discount = Math.round(100 * (1 - quote.price_micros_per_hour / listMicros));
+  const discount = Math.round(100 * (1 - quote.price_micros_per_hour / offer.micros));
   const isCeiling = run?.low === quote.max_run_s; // an instance's "range" is only its limit
   const totals = likely ? new Set([likely.low, likely.high].map((micros) => roundedPrice(micros, currency))) : [];
   const waits = !quote.starts_now;
+  const { total_micros_per_hour: own, unfilled } = quote;
+  const most = own + (unfilled?.most_micros_per_hour ?? 0);
   return {
-    total: price(quote.total_micros_per_hour, currency),
+    total: unfilled ? tidyPrice(own + unfilled.micros_per_hour, currency) : price(own, currency),
+    ...(unfilled && {
+      own: price(own, currency),
+      "unfilled-name": unfilled.micros_per_hour < 0 ? "Fills a card you pay for" : `Unfilled ${Math.round(100 * unfilled.gpus)}% of the card`,
+      unfilled: tidyPrice(unfilled.micros_per_hour, currency),
+      most: tidyPrice(most, currency),
+    }),
+    quota: offer.part ? `${quote.quota_gpus} GPU${unfilled && !quote.quota_gpus ? ": its card counts already" : ""}` : "",
     discount: quote.preemptible && discount > 0 ? `${discount}% off, as it is preemptible` : "",
     start: waits ? capitalised(start ? ahead(start.earliest, start.latest) : "after a wait") : "Now",
     wait: waits ? quote.reason : "",
@@ -20,7 +29,7 @@ export function wordsFor(quote, asked, listMicros) {
     limit: quote.max_run_s ? period(quote.max_run_s) + origin("max_run_s") : "",
     idle: quote.stop_after_idle_s ? `For ${period(quote.stop_after_idle_s)}${origin("stop_after_idle_s")}` : "",
     each: quote.copies > 1 ? ", each" : "",
-    copies: quote.copies > 1 ? `${quote.copies}, up to ${price(quote.copies * quote.total_micros_per_hour, currency)} per hour in all` : "",
+    copies: quote.copies > 1 ? `${quote.copies}, up to ${(unfilled ? tidyPrice : price)(quote.copies * most, currency)} per hour in all` : "",
     preemptible: quote.preemptible ? `Yes${quote.resumable ? ", and resumable" : origin("preemptible")}` : "",
   };
 }

@@ -2,15 +2,9 @@
 
 import re
 
-from django.utils.html import strip_tags
+from tests.frontend.server.reading import text_of
 
 JOB = {"kind": "job", "command": ["train"]}
-
-
-def text_of(browser, path):
-    response = browser.get(path)
-    assert response.status_code == 200
-    return " ".join(strip_tags(response.text.replace("<", " <")).split())
 
 
 def test_a_tenant_sees_its_own_queue_in_order_and_only_the_totals_of_others(cloud, acme, browser_of):

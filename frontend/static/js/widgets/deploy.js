@@ -7,9 +7,10 @@ import { period } from "../durations.js";
 import { news } from "../live.js";
 import { clearProblem, showProblem } from "../problems.js";
 import { wordsFor } from "../quote.js";
+import { adoptSize, offerNamed, showChoices, showWhatApplies } from "../sizing.js";
 
 const TYPING_PAUSE_MS = 200;
-const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", idle: "", each: "", copies: "", preemptible: "" };
+const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", idle: "", each: "", copies: "", preemptible: "", quota: "" };
 const FOR_ONE_LAUNCH = ["name", "deadline", "after"];
 
 export function mount(form) {
@@ -18,21 +19,23 @@ export function mount(form) {
   const { gpus, nodes, image, command, kind, preemptible, resumable, cost_centre: costCentre } = form.elements;
   let latest = 0;
   let timer;
+  let quoted = {}; // the offer of the latest quote
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
 
-  /** The form always sends an offer and a count, so it must show those of a template that has them. */
   function adoptTemplate() {
-    const template = chosen("template");
-    if (template.offer) form.querySelector(`[name=offer][value="${template.offer}"]`)?.click();
-    if (template.gpus) gpus.value = template.gpus;
-    adoptAttachments(form, JSON.parse(template.supplied ?? "{}"));
+    const supplied = JSON.parse(chosen("template").supplied ?? "{}");
+    adoptSize(form, supplied);
+    adoptAttachments(form, supplied);
   }
 
   function summarise() {
     const template = chosen("template");
+    showWhatApplies(form, kind.value || template.kind);
+    const offer = chosen("offer").name ? chosen("offer") : quoted;
+    slot("part").textContent = offer.part ?? "";
     slot("template").textContent = template.name;
     slot("attachments").textContent = template.attachments ?? "";
-    slot("offer").textContent = `${gpus.value || 1} × ${chosen("offer").name ?? "–"}${nodes.value > 1 ? ` on each of ${nodes.value} nodes` : ""}`;
+    slot("offer").textContent = `${gpus.value || 1} × ${offer.name ?? "–"}${nodes.value > 1 ? ` on each of ${nodes.value} nodes` : ""}`;
     slot("kind").textContent = (kind.value || template.kind) === "job" ? "Until its command ends" : "Until you stop it";
     image.placeholder = template.image ?? "";
     command.placeholder = template.command ?? "";
@@ -46,12 +49,19 @@ export function mount(form) {
 
   function showQuote(quote, body = {}) {
     const asked = [...Object.keys(body), ...(chosen("template").fields ?? "").split(" ")];
-    const words = quote ? wordsFor(quote, asked, Number(chosen("offer").micros)) : UNQUOTED;
+    quoted = quote ? offerNamed(form, quote.offer) : {};
+    const words = quote ? wordsFor(quote, asked, quoted) : UNQUOTED;
     for (const [name, text] of Object.entries(words)) slot(name).textContent = text;
     slot("notes").replaceChildren(...(quote?.notes ?? []).map((textContent) => Object.assign(document.createElement("li"), { textContent })));
     slot("start").className = quote ? `toned tone-${quote.starts_now ? "good" : "warn"}` : "";
     slot("ranges").hidden = !words.run && !(words.wait && quote.expected_start);
-    if (!quote) return;
+    form.querySelector("#unfilled").hidden = !quote?.unfilled;
+    showChoices(form, quote);
+    if (quote) showDefaults(quote);
+    summarise();
+  }
+
+  function showDefaults(quote) {
     for (const box of form.querySelectorAll("[data-unchosen]")) box.checked = quote[box.name];
     for (const [name, unset] of [["max_run_s", "None"], ["stop_after_idle_s", "Never"]]) {
       if (!form.elements[name].value) form.elements[name].placeholder = quote[name] ? period(quote[name]) : unset;
@@ -117,7 +127,11 @@ export function mount(form) {
   });
   news.addEventListener("refreshed", requote);
   wireAttachments(form);
+  const offered = form.elements.offer.value;
   adoptTemplate();
+  if (form.dataset.like) {
+    for (const [name, value] of Object.entries({ ...JSON.parse(form.dataset.like), offer: offered })) form.elements[name].value = value;
+  }
   summarise();
   requote();
 }
