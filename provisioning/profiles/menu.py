@@ -46,6 +46,14 @@ class Menu(wire.Sizing):
     def of(cls, workload: Workload) -> "Menu":
         return cls.model_validate(workload.sizing)
 
+    def describe(self, offer_id: str) -> wire.Sizing:
+        """For a workload that holds this offer."""
+        reason = self.reason
+        for number, choice in enumerate(self.choices[1:], start=2):
+            if choice.offer == offer_id:
+                reason += f" It has {choice.name}, which is number {number} of its choices."
+        return wire.Sizing.model_validate(self.stored(reason=reason))
+
     def stored(self, **changes: object) -> dict[str, Any]:
         return self.model_copy(update=changes).model_dump(mode="json")
 

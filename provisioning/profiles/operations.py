@@ -1,7 +1,8 @@
 """Changes the offer of a workload that left it to the platform, always to one of the choices that it was quoted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from itertools import groupby
 
 from gpuaas.common.errors import Refusal
 from gpuaas.common.money import format_money
@@ -13,8 +14,10 @@ from provisioning.workloads import funding
 from provisioning.workloads.models import Workload
 from provisioning.workloads.operations import states
 
+Seating = Callable[[Workload, Shape], bool]
 
-def take_other_choices(workloads: Iterable[Workload], seat: Callable[[Workload, Shape], bool]) -> list[Workload]:
+
+def take_other_choices(workloads: Iterable[Workload], seat: Seating) -> list[Workload]:
     """For the cycle, with waiting workloads that it could not start. Returns those whose terms have changed.
 
     `seat` says whether one would start now with that shape, and if so keeps the room for it.
@@ -22,8 +25,7 @@ def take_other_choices(workloads: Iterable[Workload], seat: Callable[[Workload, 
     sized = {each.pk: each for each in workloads if each.sizing and len(each.sizing["choices"]) > 1}
     if not sized:
         return []
-    published = set(published_offers().values_list("pk", flat=True))
-    wanted = {pk: choice for pk, each in sized.items() if (choice := _first_with_room(each, published, seat))}
+    wanted = dict(_first_with_room(sized.values(), seat))
     # The cycle holds other workloads' locks already, so it must not wait for these.
     rows = Workload.objects.filter(pk__in=wanted, state__in=WAITING, held=False).select_related("tenant", "owner")
     locked = rows.defer("env", "command").select_for_update(of=("self",), no_key=True, skip_locked=True).order_by("pk")
@@ -34,10 +36,16 @@ def take_other_choices(workloads: Iterable[Workload], seat: Callable[[Workload, 
     return switched
 
 
-def _first_with_room(workload: Workload, published: set[str], seat: Callable[[Workload, Shape], bool]) -> Choice | None:
-    choices = Menu.of(workload).choices
-    others = (each for each in choices if each.offer != workload.offer_id and each.offer in published)
-    return next((each for each in others if seat(workload, each.shape_for(workload))), None)
+def _first_with_room(workloads: Iterable[Workload], seat: Seating) -> Iterator[tuple[str, Choice]]:
+    """By workload id. The jobs of an array have the same choices, which are read once."""
+    published = set(published_offers().values_list("pk", flat=True))
+    for _, group in groupby(workloads, key=lambda each: (each.array_id or each.pk, _outline(each))):
+        first, *twins = group
+        others = [each for each in Menu.of(first).choices if each.offer != first.offer_id and each.offer in published]
+        shapes = [(each, each.shape_for(first)) for each in others]
+        for workload in (first, *twins):
+            if choice := next((each for each, shape in shapes if seat(workload, shape)), None):
+                yield workload.pk, choice
 
 
 def _outline(workload: Workload) -> object:

@@ -2,12 +2,13 @@ from gpuaas.protocol import sizing as wire
 from gpuaas.scheduler.sizing import memory
 from gpuaas.scheduler.sizing.profile import Size, Trial, mean_of, timed
 from provisioning.profiles import trials
+from provisioning.profiles.menu import Menu
 from provisioning.profiles.suggestions import suggest
 from provisioning.workloads.models import Workload
 
 
 def describe_sizing(workload: Workload) -> wire.Sizing | None:
-    return wire.Sizing.model_validate(workload.sizing) if workload.sizing else None
+    return Menu.of(workload).describe(workload.offer_id) if workload.sizing else None
 
 
 def describe_profile(workload: Workload) -> wire.Profile:

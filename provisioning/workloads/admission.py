@@ -26,7 +26,7 @@ from tenants.models import Tenant
 
 T = TypeVar("T")
 
-_AS_GIVEN = {"template", "env", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
+_AS_GIVEN = {"template", "env", "gpus", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
 _AS_GIVEN |= {"volumes", "mounts", "turn_s", "traffic", "precision"}
 
 

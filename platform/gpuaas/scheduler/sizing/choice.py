@@ -36,11 +36,11 @@ def likely_micros_per_hour(part: Part, units: int, price_micros: int, *, copies:
 def rank(options: Sequence[Option], profile: Profile, prefer: str, *, by_the_hour: bool = False) -> list[Ranked]:
     """Best first. Work that is paid `by_the_hour` ends no sooner on a faster GPU.
 
-    A size has the benefit of the doubt about its speed. That grows with the runs seen, since work that has often
-    recurred is likely to go on, and to repay a try. Work that reports no throughput could learn nothing, and has none.
+    From the third run that has reported its throughput, a size has the benefit of the doubt about its speed, as in
+    UCB. That grows with the runs seen, since work that has often recurred is likely to go on, and to repay a try.
     """
     speeds = estimate([each.size for each in options], profile)
-    daring = math.sqrt(2 * math.log(1 + len(timed(profile))))
+    daring = math.sqrt(2 * math.log(max(1, len(timed(profile)) - 1)))
 
     def burden(option: Option, daring: float) -> tuple[float, int, int, str]:
         speed = speeds[option.size]

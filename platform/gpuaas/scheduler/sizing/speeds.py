@@ -1,7 +1,7 @@
 """How fast a workload would be on each size: as measured, or else by the catalog, scaled to what was measured."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -31,13 +31,14 @@ def estimate(sizes: Sequence[Size], profile: Profile) -> dict[Size, Speed]:
         if size in measured:
             return Speed(throughputs[size], _RUN_DOUBT / math.sqrt(len(measured[size])), measured=True)
         if measured:
-            nearest = [each for each in measured if each.gpu_type == size.gpu_type] or measured
-            guess = geometric_mean(throughputs[each] * catalog.speed_up(measured[each], size) for each in nearest)
+            nearest = catalog.nearest(measured, size)
+            guess = throughputs[nearest] * catalog.speed_up(measured[nearest], size)
         elif watched := by_size(each for each in profile if each.tally.utilization.count):
             guess = geometric_mean(catalog.speed_up(trials, size) for trials in watched.values())
         else:
             guess = catalog.card(size) * _amdahl(_USUAL_BUSY, WHOLE / size.compute_milli)
-        return Speed(guess, _CATALOG_DOUBT, measured=False)
+        tries = sum(each.size == size for each in profile)  # it may always fail there, and so never be measured
+        return Speed(guess, _CATALOG_DOUBT / (1 + tries), measured=False)
 
     return {size: speed(size) for size in sizes}
 
@@ -52,6 +53,15 @@ class _Catalog:
     def card(self, size: Size, memory_bound: float = 0.5) -> float:
         tflops, bandwidth = size.tflops or self._tflops, size.bandwidth_gb_per_s or self._bandwidth
         return math.pow(tflops, 1 - memory_bound) * math.pow(bandwidth, memory_bound)
+
+    def nearest(self, sizes: Iterable[Size], size: Size) -> Size:
+        """The less a guess has to bridge, the better it is."""
+
+        def distance(other: Size) -> tuple[bool, float]:
+            ratio = self.card(other) * other.compute_milli / (self.card(size) * size.compute_milli)
+            return other.gpu_type != size.gpu_type, abs(math.log(ratio))
+
+        return min(sizes, key=distance)
 
     def speed_up(self, trials: Sequence[Trial], size: Size) -> float:
         """From the size of these trials to another."""
