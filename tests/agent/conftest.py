@@ -3,6 +3,7 @@ import pytest
 from tests.agent.agent_process import AgentProcess
 from tests.agent.fake_server import FakeServer
 from tests.agent.metadata import Metadata
+from tests.rigs.nvml import StubNvml
 from tests.rigs.podman import podman_rig
 
 
@@ -35,6 +36,19 @@ def container_agent(server, tmp_path, rig):
     yield agent
     agent.close()
     rig.remove_containers()
+
+
+@pytest.fixture
+def nvml(tmp_path):
+    return StubNvml(tmp_path / "nvml", gpus=4)
+
+
+@pytest.fixture
+def nvml_agent(server, tmp_path, nvml):
+    """Not started yet. Its ranks are plain processes on the stub's GPUs."""
+    agent = AgentProcess(server, tmp_path / "state", ["--runtime", "process"], env=nvml.programs_env)
+    yield agent
+    agent.close()
 
 
 @pytest.fixture(params=["process", "container"])

@@ -3,6 +3,7 @@ import pytest
 from gpuaas.agent.container import labels
 from gpuaas.agent.container.inspection import verify_isolation
 from gpuaas.agent.errors import AgentError
+from gpuaas.agent.programs import MPS_CONTROL, find_program
 from gpuaas.protocol.node import Removed
 from tests.agent.waits import wait_for
 
@@ -11,6 +12,7 @@ def test_a_container_sees_exactly_its_own_gpus(server, container_agent, rig):
     rig.import_image("localhost/greedy:test", "ENV NVIDIA_VISIBLE_DEVICES=all", 'ENTRYPOINT ["false"]', 'CMD ["extra"]')
     container_agent.start()
     assert [gpu.uuid for gpu in server.hellos[0].inventory.gpus] == rig.gpu_uuids
+    assert ("mps" in server.inventory.sharing) == bool(find_program(MPS_CONTROL))
     script = "echo /dev/nvidia[0-9]* $NVIDIA_VISIBLE_DEVICES"
     server.assign("a", script, gpu_uuids=rig.gpu_uuids[1:3], image="localhost/greedy:test")
     server.assign("b", script, gpu_uuids=rig.gpu_uuids[3:], tenant_id="other", env={"NVIDIA_VISIBLE_DEVICES": "all"})

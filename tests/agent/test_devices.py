@@ -1,14 +1,16 @@
 import itertools
 import threading
 
+import pytest
+
 from gpuaas.agent.devices import sampler
 from gpuaas.agent.devices.simulated.devices import SimulatedDevices
 from gpuaas.agent.devices.source import Readings, Use
 from gpuaas.agent.options import Simulation
-from gpuaas.protocol.node import GpuSample
+from gpuaas.protocol.node import Fraction, GpuSample, PartSample, Slice
 from tests.agent.agent_process import AgentProcess
 from tests.agent.waits import wait_for
-from tests.rigs.nvml import MODEL, StubNvml
+from tests.rigs.nvml import MODEL, NOT_SUPPORTED, StubNvml
 
 
 def test_nvml_readings_survive_a_lost_gpu(server, tmp_path, request):
@@ -43,6 +45,65 @@ def test_nvml_readings_survive_a_lost_gpu(server, tmp_path, request):
     nvml.lose_gpu(1)
     agent.start()
     assert "no usable GPU" in server.hellos[-1].inventory.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("links", "islands"),
+    [(0, [None] * 4), (1, [0, 0, 1, 1]), (2, [0] * 4), (3, [None, 0, 0, 0])],
+    ids=["nothing answers", "bridges", "a switch", "peer status"],
+)
+def test_islands_come_from_whichever_call_answers(server, nvml, nvml_agent, links, islands):
+    nvml.set("links", links)
+    assert nvml_agent.run("--join-only").returncode == 0
+    assert [gpu.island for gpu in server.joins[0].inventory.gpus] == islands
+
+
+def test_a_driver_without_the_newer_functions_serves_whole_cards_and_fractions(server, tmp_path, nvml_agent):
+    old = StubNvml(tmp_path / "nvml", gpus=4, old=True)
+    nvml_agent.start()
+    gpu = server.inventory.gpus[0]
+    assert (gpu.compute_capability, gpu.island, gpu.can_mig, gpu.mig_profiles) == (None, None, False, [])
+
+    server.want_mig({old.uuids[0]: True, old.uuids[1]: False})
+    (warning,) = wait_for(lambda: server.inventory.warnings)
+    assert 'did not enter MIG mode: the driver answered "Function Not Found".' in warning
+    sliced = server.run("slice", ["true"], gpu_uuids=old.uuids[:1], part=Slice(profile="1g.10gb", start=0))
+    assert "is not in MIG mode" in sliced.detail
+    assert server.run("whole", ["true"], gpu_uuids=old.uuids[:2]).exit_code == 0
+    server.assign("part", [], gpu_uuids=old.uuids[:1], part=_fraction("time_slicing"))
+    assert server.part_sample("part") == PartSample(rank_id="part", utilization_percent=None, memory_used_mib=None)
+    assert server.events(kind="gpu_error") == []
+
+
+def test_a_fraction_is_charged_with_its_own_processes(server, nvml, nvml_agent):
+    nvml_agent.start()
+    pids = {}
+    for rank, kind in {"a": "time_slicing", "b": "time_slicing", "client": "mps"}.items():
+        server.assign(rank, "sleep 600 & echo $$ $!; wait", gpu_uuids=nvml.uuids[:1], part=_fraction(kind))
+        server.logged(rank, "\n")
+        pids[rank] = server.log(rank).split()
+    assert _figures(server.part_sample("client")) == (0, 0, 0)
+
+    nvml.add_process(0, pids["a"][0], memory_mib=1000, percent=10)
+    nvml.add_process(0, pids["a"][1], memory_mib=500, percent=20)
+    nvml.add_process(0, 1, memory_mib=30, percent=60)  # as the MPS server is
+    nvml.add_process(0, pids["client"][1], memory_mib=700, percent=-1, mps=True)
+    assert _figures(server.part_sample("client", lambda sample: sample.memory_used_mib)) == (None, 700, None)
+    assert _figures(server.part_sample("a", lambda sample: sample.utilization_percent == 30)) == (30, 1500, 15)
+    assert _figures(server.part_sample("b")) == (0, 0, 0)
+
+    nvml.fail("nvmlDeviceGetProcessUtilization", NOT_SUPPORTED)
+    nvml.fail("nvmlDeviceGetMPSComputeRunningProcesses_v3", NOT_SUPPORTED)
+    server.part_sample("client", lambda sample: _figures(sample) == (None, None, None))
+    server.part_sample("a", lambda sample: _figures(sample) == (None, 1500, None))
+
+
+def _fraction(kind):
+    return Fraction(kind=kind, memory_mib=8000, compute_percent=10)
+
+
+def _figures(sample):
+    return sample.utilization_percent, sample.memory_used_mib, sample.bandwidth_percent
 
 
 async def test_a_driver_that_hangs_does_not_hold_up_heartbeats(monkeypatch):

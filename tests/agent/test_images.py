@@ -38,6 +38,7 @@ def test_images_are_pulled_and_failures_give_the_registrys_reason(server, contai
         server.run(version, "echo $VERSION", image=image)
         assert server.events(version)[0].detail == f"Pulling {image}"
         assert server.log(version) == f"app-{version}\n"
+    wait_for(lambda: {IMAGE, image} <= set(server.inventory.images), lambda: server.inventory.images)
 
 
 def test_a_private_image_runs_only_for_tenants_whom_the_registry_lets_in(server, container_agent, rig, registry):
@@ -114,8 +115,10 @@ def test_only_unused_images_that_the_agent_pulled_are_pruned(rig, registry, tmp_
     before = tags()
 
     now_s += KEEP_WHEN_SHORT_S + 1
-    images().prune()
-    assert before - tags() == {old, adopted}
+    pruning = images()
+    assert set(pruning.listing.names()) >= before
+    pruning.prune()
+    assert before - tags() == before - set(pruning.listing.names()) == {old, adopted}
 
     monkeypatch.setattr(images_module, "SHORT_DISK_SHARE", 1)
     images().prune()

@@ -35,6 +35,7 @@ import docker
 import pytest
 
 from tests.rigs.nvml import StubNvml
+from tests.rigs.nvml_ctk import cdi_spec
 
 IMAGE = "localhost/busybox:test"
 RESOLVER = "10.53.0.53"  # the rig's only name server; nothing answers there unless a test provides it
@@ -180,20 +181,11 @@ class PodmanRig(Network):
         return neighbour
 
     def write_cdi_spec(self, uuids):
-        """In the layout that `nvidia-ctk cdi generate` writes. Every GPU is the null device."""
-        lines = ["---", "cdiVersion: 0.5.0", "kind: nvidia.com/gpu", "devices:"]
-        for uuid in uuids:
-            index = self.gpu_uuids.index(uuid)
-            for name in (f'"{index}"', uuid):
-                lines += [f"    - name: {name}", "      containerEdits:", "        deviceNodes:"]
-                lines += [f"            - path: /dev/nvidia{index}", "              hostPath: /dev/null"]
-        lines += [
-            "containerEdits:",
-            "    deviceNodes:",
-            "        - path: /dev/nvidiactl",
-            "          hostPath: /dev/null",
-        ]
-        Path(f"/proc/{self.pid}/root/run/cdi/nvidia.yaml").write_text("\n".join(lines) + "\n")
+        spec = cdi_spec({uuid: [f"/dev/nvidia{self.gpu_uuids.index(uuid)}"] for uuid in uuids})
+        self.path("/run/cdi/nvidia.yaml").write_text(spec)
+
+    def path(self, inside):
+        return Path(f"/proc/{self.pid}/root{inside}")
 
     def import_image(self, name, *changes, files=None):
         """`changes` are Dockerfile instructions, such as 'ENV A=b'."""

@@ -32,7 +32,9 @@ class Steward:
         while True:
             self._node.stirred.clear()
             await in_thread(self._tend_cards)
-            if await in_thread(self._modes_have_changed):
+            if modes := await in_thread(self._new_modes):
+                if False in modes:
+                    await in_thread(self._publish_whole_cards)
                 self._surveyed = await self._survey()
             tell(await in_thread(self._current))
             await self._node.stirred.wait()
@@ -45,9 +47,16 @@ class Steward:
             logger.warning("A slice that no workload uses is not destroyed yet: %s", error)
         self._modes.converge(node.mig_modes, node.is_idle)
 
-    def _modes_have_changed(self) -> bool:
+    def _new_modes(self) -> list[bool]:
+        """Of the cards whose mode has changed since the survey, by the agent's doing or by a reset."""
         known = {gpu.uuid: gpu in self._surveyed.mig_gpus for gpu in [*self._surveyed.gpus, *self._surveyed.mig_gpus]}
-        return any((mode := self._devices.mig_mode(uuid)) and mode.current != on for uuid, on in known.items())
+        return [not on for uuid, on in known.items() if (mode := self._devices.mig_mode(uuid)) and mode.current != on]
+
+    def _publish_whole_cards(self) -> None:
+        try:
+            self._node.cards.publish()
+        except AgentError as error:
+            logger.warning("A card has left MIG mode, but containers cannot have it yet: %s", error)
 
     def _current(self) -> Inventory:
         """With what changes too often, and costs too little to ask, for a whole survey."""

@@ -13,9 +13,9 @@ from typing import Any
 from docker.errors import NotFound
 
 from gpuaas.agent.container.engine import Engine
+from gpuaas.agent.container.listing import Listing
 from gpuaas.agent.container.pulls import PENDING, Pull, Pulls
 from gpuaas.agent.errors import AgentError
-from gpuaas.protocol.images import canonical_image
 from gpuaas.protocol.node import RegistryLogin
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 KEEP_UNUSED_S = 7 * 86_400
 KEEP_WHEN_SHORT_S = 600  # an image that was just pulled may not have its container yet
 SHORT_DISK_SHARE = 0.15
-MOST_LISTED = 256
 
 # A reference goes into the path of a request, and Podman also knows forms that name a file on the node.
 _PART = r"[A-Za-z0-9][A-Za-z0-9._-]*"
@@ -35,18 +34,7 @@ class Images:
         self._engine = engine
         self._now_s = now_s
         self._pulls = Pulls(path, now_s)
-        self._held: list[str] | None = None
-        self._changed = True
-
-    def held(self) -> list[str] | None:
-        """The largest first, since they save the most. The engine is asked only after a pull or a prune."""
-        if self._changed:
-            self._changed = False
-            with suppress(AgentError), self._engine.api() as api:
-                images = sorted(api.images(), key=lambda image: (-image["Size"], image["Id"]))
-                names = [canonical_image(name) for image in images for name in self._names_of(image)]
-                self._held = list(dict.fromkeys(names))[:MOST_LISTED]
-        return self._held
+        self.listing = Listing(engine, self._pulls)
 
     def needs_pull(self, reference: str, tenant_id: str) -> bool:
         """A tag is pulled for each start, since its owner may have pushed a new version."""
@@ -80,7 +68,7 @@ class Images:
                 self._pulls.note(reference, image_id, private=private, tenants=[tenant_id])
             if login:
                 self._pulls.drop(reference, PENDING)
-        self._changed = True
+        self.listing.outdated = True
 
     def admit(self, reference: str, tenant_id: str) -> str:
         """Gives the image's id: by the time of the start, the name could be that of another tenant's private image."""
@@ -89,7 +77,7 @@ class Images:
         return image_id
 
     def prune(self, *, everything: bool = False) -> None:
-        self._changed = True  # the operator may have added some
+        self.listing.outdated = True  # the operator may have added some
         if not self._pulls.all:
             return
         with self._engine.api() as api:
@@ -124,12 +112,7 @@ class Images:
             logger.warning("Could not remove the image %s: %s", pull.reference, error)
             return
         self._pulls.drop(pull.reference, pull.image_id)
-        self._changed = True
-
-    def _names_of(self, image: dict[str, Any]) -> list[str]:
-        """With the names that it was pulled by, since Podman lengthens a short one."""
-        pulled = [pull.reference for pull in self._pulls.all if pull.image_id == image["Id"]]
-        return sorted(name for name in [*pulled, *(image["RepoTags"] or [])] if _REFERENCE.fullmatch(name))
+        self.listing.outdated = True
 
     def _usable(self, reference: str, tenant_id: str) -> str | None:
         """A private image is as good as absent for a tenant whom the registry has not given it to."""

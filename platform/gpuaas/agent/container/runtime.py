@@ -57,7 +57,7 @@ class ContainerRuntime:
                 cancelled.set()
 
     def images(self) -> list[str] | None:
-        return self._images.held()
+        return self._images.listing.names()
 
     def refresh_devices(self) -> None:
         if not self._simulated:
@@ -85,7 +85,6 @@ class ContainerRuntime:
                 labels.OWN_DEVICES: " ".join(own_files),
                 labels.FOREIGN_DEVICES: " ".join(foreign_files),
             }
-            devices = {"gpu_uuids": gpu_uuids, "rdma_files": rdma_files}
             settings = partial(
                 container_settings,
                 assignment,
@@ -93,7 +92,8 @@ class ContainerRuntime:
                 mounts=mounts,
                 network=network,
                 labels=marks,
-                **devices,
+                gpu_uuids=gpu_uuids,
+                rdma_files=rdma_files,
             )
             self._create_container(assignment.rank_id, settings(grant=Grant()))
             if gpu_uuids and isinstance(part := assignment.part, Fraction) and part.kind == "mps":

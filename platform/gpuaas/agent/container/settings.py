@@ -37,7 +37,7 @@ def container_settings(
     *,
     image_id: str,
     gpu_uuids: list[str],
-    rdma_files: list[str],
+    rdma_files: list[Path],
     grant: Grant,
     mounts: list[dict[str, Any]],
     network: str,
@@ -83,12 +83,14 @@ def container_settings(
             "NetworkMode": network,
             "IpcMode": "private",
             "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else [],
-            "Devices": [
-                {"PathOnHost": file, "PathInContainer": file, "CgroupPermissions": "rw"} for file in rdma_files
-            ],
+            "Devices": [_rdma_device(file) for file in rdma_files],
             "Ulimits": [memlock] if rdma_files else None,
             "CapDrop": ["MKNOD", "NET_RAW"],  # no device files of its own making, and no forged packets
             "SecurityOpt": ["no-new-privileges"],
             "LogConfig": {"Type": "none"},  # the shim keeps the output, within bounds
         },
     }
+
+
+def _rdma_device(file: Path) -> dict[str, str]:
+    return {"PathOnHost": str(file), "PathInContainer": f"/dev/infiniband/{file.name}", "CgroupPermissions": "rw"}

@@ -73,10 +73,11 @@ class Cards:
             if not is_idle(uuid):
                 return False
             self._devices.switch_mig(uuid, on)
-            if not on:
-                with self._carving:
-                    self._publish()
         return True
+
+    def publish(self) -> None:
+        with self._carving:
+            self._publish()
 
     def _check_mode(self, uuid: str, *, sliced: bool) -> None:
         with self._switching[uuid]:

@@ -5,25 +5,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-SYSFS_VARIABLE = "GPUAAS_SYSFS"  # for an agent that sees the host's /sys somewhere else
-_CONNECTION_MANAGER = "rdma_cm"
+ROOT_VARIABLE = "GPUAAS_RDMA_ROOT"  # the folder that holds `sys` and `dev`, if it is not /
 
 
 class Rdma(NamedTuple):
     devices: list[str]  # those with a port that is up
     fabric: str
-    files: list[str]  # what a program needs to use them, and not those that manage the subnet
+    files: list[Path]  # what a program needs to use them, and not those that manage the subnet
 
 
 def find_rdma() -> Rdma:
-    classes = Path(os.environ.get(SYSFS_VARIABLE, "/sys"), "class")
+    root = Path(os.environ.get(ROOT_VARIABLE, "/"))
+    classes = root / "sys/class"
     ports = [port for port in sorted(classes.glob("infiniband/*/ports/*")) if _read(port / "state").endswith(" ACTIVE")]
     devices = sorted({port.parents[1].name for port in ports})[:64]
     names = [each.name for each in sorted(classes.glob("infiniband_verbs/*")) if _read(each / "ibdev") in devices]
-    if names and (classes / "misc" / _CONNECTION_MANAGER).exists():
-        names.append(_CONNECTION_MANAGER)
+    files = [root / "dev/infiniband" / name for name in [*names, "rdma_cm"] if names]
     subnets = {_subnet(port) for port in ports if _read(port / "link_layer") == "InfiniBand"}
-    return Rdma(devices, " ".join(sorted(subnets - {""})), [f"/dev/infiniband/{name}" for name in names])
+    return Rdma(devices, " ".join(sorted(subnets - {""})), [file for file in files if file.exists()])
 
 
 def _subnet(port: Path) -> str:

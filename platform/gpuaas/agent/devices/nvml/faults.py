@@ -8,7 +8,7 @@ from gpuaas.agent.devices.nvml.calls import GONE, Handle, ask
 from gpuaas.agent.devices.source import Symptoms
 from gpuaas.protocol.node import GpuError
 
-MOST_EVENTS = 4096  # in one look, so that a flood on one card does not keep the others from being asked
+MOST_EVENTS = 50_000  # in one look, so that a flood on one card does not keep the others from being asked
 _WANTED = pynvml.nvmlEventTypeXidCriticalError | pynvml.nvmlEventTypeDoubleBitEccError
 
 
@@ -40,17 +40,18 @@ class FaultWatch:
         return Symptoms(self._drain(), {error: int(level) for error, level in levels.items() if level is not None})
 
     def _drain(self) -> list[GpuError]:
-        errors = []
+        seen: dict[tuple[int, int], None] = {}
         with self._lock:
             for _ in range(MOST_EVENTS):
                 if self._events is None or (event := ask(pynvml.nvmlEventSetWait_v2, self._events, 0)) is None:
                     break
-                if event.eventType == pynvml.nvmlEventTypeXidCriticalError:
-                    xid = event.eventData if event.eventData < 2**31 else None
-                    errors.append(GpuError(uuid=self._uuid, kind="xid", xid=xid))
-                elif event.eventType == pynvml.nvmlEventTypeDoubleBitEccError:
-                    errors.append(GpuError(uuid=self._uuid, kind="ecc"))
-        return errors
+                seen[event.eventType, event.eventData] = None
+        return [self._error(kind, data) for kind, data in seen if kind & _WANTED]
+
+    def _error(self, kind: int, data: int) -> GpuError:
+        if kind == pynvml.nvmlEventTypeXidCriticalError:
+            return GpuError(uuid=self._uuid, kind="xid", xid=data if data < 2**31 else None)
+        return GpuError(uuid=self._uuid, kind="ecc")
 
 
 def _register(card: Handle) -> Handle:

@@ -30,8 +30,9 @@ def sample_card(uuid: str, card: Handle) -> GpuSample:
 
 def sample_fractions(card: Handle, uses: Sequence[Use]) -> list[PartSample]:
     """The driver books the work of MPS clients to their server, so it is known only that they are idle if all are."""
-    plain = ask(pynvml.nvmlDeviceGetComputeRunningProcesses, card)
-    clients = ask(pynvml.nvmlDeviceGetMPSComputeRunningProcesses, card)
+    # Without the version in its name, a function that the driver lacks raises something else than `NVMLError`.
+    plain = ask(pynvml.nvmlDeviceGetComputeRunningProcesses_v3, card)
+    clients = ask(pynvml.nvmlDeviceGetMPSComputeRunningProcesses_v3, card)
     recent = ask(_recent_samples, card)
     samples = []
     for use in uses:
