@@ -29,12 +29,12 @@ class Availability:
 
     def __init__(self, tenant: Tenant | None) -> None:
         rows = nodes_open_to(tenant) if tenant else nodes()
-        self._empty = capacity.empty_nodes(rows)
+        in_service = [node for node in capacity.empty_nodes(rows) if node.open]
         self._circle = closed_circle(tenant.pk if tenant else "", preemptible=False)
         self._type_headroom_milli: dict[str, int] = {}
         self._user_limit_milli = math.inf
         with all_tenants():
-            self._room = _room_left([node for node in self._empty if node.open], capacity.held_ranks(rows))
+            self._room = _room_left(in_service, capacity.held_ranks(rows))
             if tenant and tenant.type_limits_milli:
                 used = quotas.used_milli(Run.objects.filter(tenant=tenant))[tenant.pk]
                 self._type_headroom_milli = {name: most - used[name] for name, most in tenant.type_limits_milli.items()}
@@ -46,7 +46,7 @@ class Availability:
         return int(min(self._vacancies(unit).sum(), self._allowed_units(unit)))
 
     def most_per_node(self, unit: Shape) -> int:
-        most = max((capacity.copies_that_fit(node, unit) for node in (*self._empty, *self._rentable)), default=0)
+        most = max((capacity.copies_that_fit(node, unit) for node in (*self._at_best, *self._rentable)), default=0)
         return min(most, 1) if unit.is_part else most
 
     def can_rent(self, unit: Shape) -> bool:
@@ -55,6 +55,10 @@ class Availability:
     def has_room(self, shape: Shape) -> bool:
         fitting = int(np.count_nonzero(self._vacancies(shape)))
         return fitting >= shape.nodes and shape.gpus * shape.nodes <= self._allowed_units(shape)
+
+    @cached_property
+    def _at_best(self) -> list[Node]:
+        return capacity.nodes_at_best(self._rows)
 
     @cached_property
     def _rentable(self) -> list[Node]:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
-from django.db.models import BooleanField, Case, ExpressionWrapper, Q, QuerySet, Sum, When
+from django.db.models import BooleanField, Case, ExpressionWrapper, F, Q, QuerySet, Sum, Value, When
 
 from gpuaas.common import clock
 from gpuaas.scheduler import model as pure
@@ -16,6 +17,7 @@ from provisioning.fleet.models import Device, Node
 from provisioning.workloads.models import Booking, Rank
 
 _QUIET = timedelta(seconds=10)
+_BULKY = ("warnings", "images", "rdma_devices")
 # Of a device. One whose mode is not yet what the operator wants takes no work, or it would never be idle to switch.
 _AS_SLICES = Q(mig_on=True, mig_allowed=True, mig_allowed__isnull=False) & ~Q(mig_profiles={})
 _AS_WHOLE = Q(mig_on=False) & (Q(mig_allowed=False) | Q(mig_allowed=None))
@@ -25,34 +27,17 @@ IN_SERVICE = Q(present=True, cordoned=False) & (_AS_SLICES | _AS_WHOLE)
 def empty_nodes(
     rows: QuerySet[Node], *, in_use: Collection[str] = (), loads: Mapping[str, float] | None = None
 ) -> list[pure.Node]:
-    """With the cards that are in service, and those `in_use`. `loads` is by UUID.
+    """With the cards that are in service, and those `in_use`. `loads` is by UUID."""
+    found = list(rows.defer(*_BULKY))
+    devices = Device.objects.annotate(is_open=ExpressionWrapper(IN_SERVICE, BooleanField()), is_mig=F("mig_on"))
+    return _nodes(found, _cards(found, devices, in_use, loads))
 
-    A node that has missed a few heartbeats gets no new work, well before it counts as lost.
-    """
-    heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
-    found = list(rows.defer("warnings", "images", "rdma_devices"))
-    cards = _cards(found, in_use, loads or {})
-    rentals = Rental.objects.filter(node__in=[node.pk for node in found if node.rented_micros_per_hour is not None])
-    zones = {each: zone_key(account, zone) for each, account, zone in rentals.values_list("node", "account", "zone")}
-    return [
-        pure.Node(
-            node.pk,
-            _counts(cards[node.pk]),
-            node.cpu_milli,
-            node.memory_mib,
-            node.disk_mib,
-            node.dedicated_to_id,
-            open=not (node.lost or node.cordoned) and node.last_seen_at >= heard_since,
-            micros_per_hour=node.rented_micros_per_hour or 0,
-            rented=node.rented_micros_per_hour is not None,
-            spot=node.spot,
-            zone=zones.get(node.pk, ""),
-            cards=tuple(cards[node.pk]),
-            fabric=node.fabric or node.reported_fabric,
-            uplink=node.uplink,
-        )
-        for node in found
-    ]
+
+def nodes_at_best(rows: QuerySet[Node]) -> list[pure.Node]:
+    """Empty and in service, with no GPU cordoned and each in the mode that the operator wants."""
+    found = list(rows.defer(*_BULKY))
+    cards = _cards(found, Device.objects.filter(present=True).annotate(is_open=Value(True), is_mig=F("mig_allowed")))
+    return [replace(node, open=True) for node in _nodes(found, cards)]
 
 
 def held_ranks(rows: QuerySet[Node]) -> QuerySet[Rank]:
@@ -90,18 +75,46 @@ def copies_that_fit(node: pure.Node, shape: pure.Shape) -> int:
     return max(0, min(amount // need for amount, need in zip(has, needs, strict=True) if need))
 
 
-def _cards(nodes: list[Node], in_use: Collection[str], loads: Mapping[str, float]) -> dict[str, list[pure.Card]]:
+def _nodes(found: list[Node], cards: Mapping[str, list[pure.Card]]) -> list[pure.Node]:
+    """One that has missed a few heartbeats gets no new work, well before it counts as lost."""
+    heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
+    rentals = Rental.objects.filter(node__in=[node.pk for node in found if node.rented_micros_per_hour is not None])
+    zones = {each: zone_key(account, zone) for each, account, zone in rentals.values_list("node", "account", "zone")}
+    return [
+        pure.Node(
+            node.pk,
+            _counts(cards[node.pk]),
+            node.cpu_milli,
+            node.memory_mib,
+            node.disk_mib,
+            node.dedicated_to_id,
+            open=not (node.lost or node.cordoned) and node.last_seen_at >= heard_since,
+            micros_per_hour=node.rented_micros_per_hour or 0,
+            rented=node.rented_micros_per_hour is not None,
+            spot=node.spot,
+            zone=zones.get(node.pk, ""),
+            cards=tuple(cards[node.pk]),
+            fabric=node.fabric or node.reported_fabric,
+            uplink=node.uplink,
+        )
+        for node in found
+    ]
+
+
+def _cards(
+    nodes: list[Node], devices: QuerySet[Any], in_use: Collection[str] = (), loads: Mapping[str, float] | None = None
+) -> dict[str, list[pure.Card]]:
     """By node. A card's id is its row's, since a GPU that has moved to another node has two rows."""
     sharing, found = {node.pk: frozenset(node.sharing) for node in nodes}, defaultdict(list)
-    devices = Device.objects.filter(node__in=sharing).annotate(
-        is_open=ExpressionWrapper(IN_SERVICE, BooleanField()), profiles=Case(When(mig_on=True, then="mig_profiles"))
-    )
+    devices = devices.filter(node__in=sharing).annotate(profiles=Case(When(is_mig=True, then="mig_profiles")))
     columns = "pk", "node", "uuid", "gpu_type", "memory_mib", "island", "is_open", "profiles"
     for pk, node_id, uuid, gpu_type, memory_mib, island, is_open, profiles in devices.values_list(*columns):
         if is_open or str(pk) in in_use:
             mig = {name: pure.MigLayout(each["size"], tuple(each["starts"])) for name, each in (profiles or {}).items()}
-            card = pure.Card(str(pk), gpu_type, memory_mib, sharing[node_id], mig, island, loads.get(uuid), is_open)
-            found[node_id].append(card)
+            load = loads.get(uuid) if loads else None
+            found[node_id].append(
+                pure.Card(str(pk), gpu_type, memory_mib, sharing[node_id], mig, island, load, is_open)
+            )
     return found
 
 

@@ -89,6 +89,6 @@ def _within_quota(workloads: list[Workload], decided: Plan, tenants: Mapping[str
 
 def _close_cards_unless_trusted(pool: Pool) -> None:
     """For a fraction that was being launched at the very moment when the pool stopped being one of trust."""
-    if not pool.trusted:
-        waiting = Workload.objects.filter(pool=pool, state__in=WAITING, closes_card=False)
-        waiting.exclude(sharing__in=["", pure.MIG]).update(closes_card=True)
+    waiting = Workload.objects.filter(pool=pool, state__in=WAITING, closes_card=False)
+    if not pool.trusted and (fractions := waiting.exclude(sharing__in=["", pure.MIG])).exists():
+        fractions.update(closes_card=True)

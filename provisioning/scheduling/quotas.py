@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 
 from django.db.models import QuerySet, Sum
 
@@ -10,7 +9,7 @@ from billing.queries.balances import funded
 from gpuaas.scheduler.books import Books
 from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Quota, user_key
 from provisioning.fleet.queries import nodes
-from provisioning.scheduling.capacity import empty_nodes
+from provisioning.scheduling.capacity import nodes_at_best
 from provisioning.workloads.models import Booking, Run
 from tenants.access import all_tenants
 from tenants.models import Guarantee, Tenant
@@ -61,7 +60,7 @@ def ever_open_to_firm_milli(pool_id: str, tenant_id: str, gpu_type: str) -> int:
     """The most that work which is not preemptible could have of the shared nodes, if all were empty and in service."""
     with all_tenants():
         guarantees = _guarantees(pool_id)
-    fleet = [replace(node, open=True) for node in empty_nodes(nodes().filter(pool=pool_id))]
+    fleet = nodes_at_best(nodes().filter(pool=pool_id))
     quotas = {each: Quota(guarantees[each]) for each in {tenant_id, *guarantees}}
     return Books(fleet, quotas).ever_open_to_firm_milli(tenant_id, gpu_type)
 

@@ -9,7 +9,7 @@ from gpuaas.common.errors import Invalid
 from gpuaas.protocol.sources import overlap
 from provisioning.clouds.queries import listings_that_could_hold, rentals
 from provisioning.fleet.queries import nodes, nodes_open_to
-from provisioning.scheduling.capacity import copies_that_fit, empty_nodes
+from provisioning.scheduling.capacity import copies_that_fit, nodes_at_best
 from provisioning.storage.needs import Holdings, Needs, Pin, names_storage
 from provisioning.storage.queries import free_mib
 from provisioning.workloads.models import Workload, Workspace
@@ -81,7 +81,7 @@ def _check_home(workload: Workload, needs: Needs, pin: Pin) -> None:
     node, where = pin.node, f"The {pin.what} is on node {pin.node.name}"
     if node.dedicated_to_id not in (None, workload.tenant_id):
         raise Invalid({pin.field: f"{where}, which is dedicated to another tenant. Ask the operator."})
-    if not any(copies_that_fit(each, workload.shape) for each in empty_nodes(nodes().filter(pk=node.pk))):
+    if not any(copies_that_fit(each, workload.shape) for each in nodes_at_best(nodes().filter(pk=node.pk))):
         size = f"{workload.gpus} × {workload.offer.name}"
         raise Invalid({pin.field: f"{where}, which cannot hold {size}. Ask for fewer GPUs, or another offer."})
     if not needs.suit(node, free_mib([node.pk])[node.pk]):
@@ -89,7 +89,7 @@ def _check_home(workload: Workload, needs: Needs, pin: Pin) -> None:
 
 
 def _check_room(workload: Workload, needs: Needs) -> None:
-    fleet = empty_nodes(nodes_open_to(workload.tenant).filter(pool=workload.pool_id, spot=False))
+    fleet = nodes_at_best(nodes_open_to(workload.tenant).filter(pool=workload.pool_id, spot=False))
     able = [node for node in fleet if copies_that_fit(node, workload.shape)]
     room_mib = free_mib([node.id for node in able])
     # The autoscaler rents for want of GPUs, so never beside an idle node that lacks only room for volumes.

@@ -6,6 +6,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 
 from gpuaas.protocol import node as wire
+from provisioning.fleet.models import Pool
 from provisioning.workloads.models import Run
 from tenants.access import all_tenants
 from tests.rigs.cloud import PRICE
@@ -197,3 +198,34 @@ def test_random_launches_and_ends_leave_the_audit_clean(cloud, acme, trusted):
         cloud.settle()
         cloud.assert_audit_passes()
     assert sum(api.state(each) == "running" for api, each in live) > 5
+
+
+def test_a_fraction_launched_as_trust_was_withdrawn_closes_its_card_after_all(cloud, acme):
+    add_sharing_node(cloud, 1)
+    cloud.operator.patch("operator/pools/default", trusted=True)
+    offer, other = add_fraction_offer(cloud, QUARTER_MIB), cloud.add_tenant("other")
+    ours, theirs = acme.launch(offer=offer), other.launch(offer=offer)
+    Pool.objects.update(trusted=False)
+    cloud.settle()
+    assert sorted([acme.state(ours), other.state(theirs)]) == ["queued", "running"]
+
+
+def test_a_slice_moves_so_that_a_larger_one_fits_and_does_not_pay_for_the_gap(cloud, acme):
+    node = add_sharing_node(cloud, 2, mig=2)
+    small, half, whole = (add_slice_offer(cloud, each) for each in ("3g.40gb", "4g.40gb", "7g.80gb"))
+    job = {"kind": "job", "command": ["train"]}
+    fillers = [cloud.run(acme, offer=half, **job) for _ in range(2)]
+    scattered = [cloud.run(acme, offer=small, resumable=True, **job) for _ in range(2)]
+    for each in fillers:
+        node.exit(each, 0)
+    large = cloud.add_tenant("other").submit(offer=whole)
+    cloud.pass_time(seconds=60)
+    cloud.schedule()
+    node.converge()
+    cloud.pass_time(seconds=20)
+    cloud.settle()
+
+    assert node.assignment(large).part.profile == "7g.80gb"
+    found = sorted((each["preemptions"], each["state"], each["billed_ms"]) for each in map(acme.workload, scattered))
+    assert found == [(0, "running", 80_000), (1, "running", 60_000)]
+    cloud.assert_audit_passes()

@@ -60,6 +60,7 @@ class World:
         cloud.close_month("2031-03")
         account = open_account("demo", "Simulated cloud", "demo", "default")
         shared = {"node_id": node.id, "pool_id": "default", "offer_id": "h100", "type_id": "h100", "month": "2031-03"}
+        shared["device_uuid"] = node.inventory.gpus[0].uuid
         mount = {"id": "datasets", "source": {"kind": "folder", "location": "/srv/datasets"}, "pools": ["default"]}
         shared["mount_id"] = cloud.operator.post("operator/mounts", **mount)["id"]
         self.ours, self.theirs = (

@@ -48,6 +48,7 @@ API = table(
             GET workloads, GET workloads/{workload_id}, GET workloads/{workload_id}/logs,
             GET workloads/{workload_id}/events, GET workloads/{workload_id}/runs,
             GET workloads/{workload_id}/metrics, GET workloads/{workload_id}/checkpoints,
+            GET workloads/{workload_id}/profile,
             GET workloads/{workload_id}/aftermath, GET arrays/{array_id}, GET tenant-templates, GET email-topics,
             GET secrets, GET registries, GET volume-types, GET volumes, GET volumes/{volume_id}, GET mounts""",
         WRITERS: """POST workloads, DELETE workloads/{workload_id}, POST workloads/{workload_id}/stop,

@@ -6,10 +6,9 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from gpuaas.protocol.fields import Argument, Input, Name, matching
+from gpuaas.protocol.images import DOCKER_HUB
 from gpuaas.protocol.resource import Resource
 from gpuaas.protocol.spec import OwnVariable
-
-DOCKER_HUB = "hub"
 
 RegistryHost = Annotated[
     str,

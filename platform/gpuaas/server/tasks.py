@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.core.management import call_command
 
-from gpuaas.server.demo import background
+from gpuaas.server.demo import background, sharing
 from tenants.access import all_tenants
 
 
@@ -13,4 +13,5 @@ def forget_sessions() -> None:
 @shared_task
 def keep_demo_busy() -> None:
     with all_tenants():
+        sharing.open_sharing()
         background.keep_busy()

@@ -1,8 +1,11 @@
 """The simulated tenants, which launch real jobs so that the fleet is never still."""
 
 import random
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+
+from django.db import transaction
 
 from billing.operations.grants import grant_credit
 from billing.queries.balances import balance
@@ -29,6 +32,11 @@ def keep_busy() -> None:
         if job.tenant in actors and (job.tenant, job.name) not in present and _has_rested(job, actors[job.tenant]):
             with suppress(Refusal):  # the visitor is the operator, and may have withdrawn the offer or the quota
                 _launch(job, actors[job.tenant])
+    if all(job.tenant in actors and (job.tenant, job.name) not in present for job in cast.DEFRAGMENTATION_ROUND):
+        with suppress(Refusal), transaction.atomic():
+            ids: dict[str, str] = {}
+            for job in cast.DEFRAGMENTATION_ROUND:
+                ids[job.name] = _launch(job, actors[job.tenant], after=[ids[name] for name in job.after]).pk
 
 
 def _has_rested(job: cast.BackgroundJob, actor: Actor) -> bool:
@@ -40,13 +48,20 @@ def _has_rested(job: cast.BackgroundJob, actor: Actor) -> bool:
     return clock.now() - since >= timedelta(seconds=job.rest_s)
 
 
-def _launch(job: cast.BackgroundJob, actor: Actor) -> None:
+def _launch(job: cast.BackgroundJob, actor: Actor, *, after: Sequence[str] = ()) -> Workload:
     spendable_micros = balance(actor.tenant).spendable_micros
     if spendable_micros is not None and spendable_micros < _TOP_UP_MICROS:
         operator = Actor(User.objects.get(email=cast.OPERATOR_EMAIL))
         grant_credit(actor.tenant, GrantDraft(amount_micros=_TOP_UP_MICROS, memo="Demo credit"), actor=operator)
     command = cast.program("train", "--steps", str(round(job.typical_s * random.uniform(0.8, 1.2))))
     spec = WorkloadSpec(
-        template="demo-job", name=job.name, offer=job.offer, gpus=job.gpus, command=command, preemptible=job.preemptible
+        template="demo-job",
+        name=job.name,
+        offer=job.offer,
+        gpus=job.gpus,
+        command=command,
+        preemptible=job.preemptible or job.resumable,
+        resumable=job.resumable,
+        after=list(after),
     )
-    launch_workload(spec, actor=actor)
+    return launch_workload(spec, actor=actor)

@@ -1,6 +1,7 @@
 """What the demo is made of."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from provisioning.catalog.models import Template
 from provisioning.clouds.providers.demo import GPU_MEMORY_MIB, GPU_MODEL
@@ -32,6 +33,26 @@ CARDS = [
 CONTENDED_CARD = "h200"
 # No owned node has it, so a launch rents one.
 RENTED_CARD = Card("l40s", "L40S 48 GB", GPU_MODEL, GPU_MEMORY_MIB, 1_590_000)
+# One node has two of it, and both are given over to MIG.
+SLICED_CARD = Card("a100-40", "A100 40 GB", "NVIDIA A100-SXM4-40GB", 40960, 1_190_000)
+SLICED_NODE, SLICED_GPUS = "mig-1", 2
+
+
+@dataclass(frozen=True)
+class Fraction:
+    id: str
+    name: str
+    card: Card
+    sharing: Literal["mps", "time_slicing"]
+    parts: int  # of a card
+    price_micros_per_hour: int
+
+
+FRACTIONS = [
+    Fraction("a100-quarter", "A100 quarter", CARDS[0], "time_slicing", 4, 380_000),
+    Fraction("a100-half", "A100 half", CARDS[0], "time_slicing", 2, 750_000),
+    Fraction("h100-quarter", "H100 quarter for inference", CARDS[1], "mps", 4, 760_000),
+]
 
 
 @dataclass(frozen=True)
@@ -44,7 +65,9 @@ class BackgroundJob:
     gpus: int
     typical_s: int  # short, so that the predictor learns while the visitor watches
     preemptible: bool = False
+    resumable: bool = False
     rest_s: int = 0  # between launches
+    after: tuple[str, ...] = ()  # the names of other jobs of its round
 
 
 BACKGROUND_TENANTS = {
@@ -59,7 +82,8 @@ BACKGROUND_JOBS = [
     BackgroundJob("sim-language", "evaluate", "h100", 2, 100),
     BackgroundJob("sim-vision", "detection", "h100", 2, 70),
     BackgroundJob("sim-audio", "transcribe", "a100", 3, 90),
-    BackgroundJob("sim-vision", "labelling", "a100", 1, 50),
+    BackgroundJob("sim-vision", "labelling", "a100-quarter", 1, 50),
+    BackgroundJob("sim-vision", "captioning", "a100-half", 1, 80),
     # Language rests between its jobs. The others want more than they are guaranteed, borrow meanwhile, and give back.
     BackgroundJob("sim-language", "pretrain", CONTENDED_CARD, 4, 35, rest_s=45),
     BackgroundJob("sim-language", "fine-tune", CONTENDED_CARD, 4, 25, rest_s=80),
@@ -69,6 +93,15 @@ BACKGROUND_JOBS = [
     BackgroundJob("sim-audio", "speech", CONTENDED_CARD, 4, 75, preemptible=True),
     BackgroundJob("sim-audio", "vocoder", CONTENDED_CARD, 4, 60, preemptible=True),
     BackgroundJob("sim-audio", "denoise", CONTENDED_CARD, 4, 25, preemptible=True),
+]
+# These are launched together. The short ones push the long ones onto different cards, and end. Then the last needs a
+# card to itself, so one of the long ones is moved.
+DEFRAGMENTATION_ROUND = [
+    BackgroundJob("sim-language", "tokenise", "a100-40-4g.20gb", 1, 30),
+    BackgroundJob("sim-language", "embed", "a100-40-4g.20gb", 1, 30),
+    BackgroundJob("sim-audio", "wake-word", "a100-40-2g.10gb", 1, 95, resumable=True),
+    BackgroundJob("sim-audio", "diarise", "a100-40-2g.10gb", 1, 95, resumable=True),
+    BackgroundJob("sim-language", "distil", "a100-40-7g.40gb", 1, 25, after=("tokenise", "embed")),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -10,11 +11,11 @@ from django.db.models import Value
 from django.db.models.functions import Concat
 
 from billing.operations.grants import grant_credit
-from gpuaas.common.errors import Refusal
+from gpuaas.common.errors import Conflict, Refusal
 from gpuaas.protocol.billing import GrantDraft
 from gpuaas.protocol.catalog import GpuTypeDraft, OfferDraft
 from gpuaas.protocol.tenants import ApiKeyDraft, QuotaChange, Role, TenantDraft
-from gpuaas.server.demo import accounts, cast, history
+from gpuaas.server.demo import accounts, cast, history, sharing
 from provisioning.catalog import operations as catalog
 from provisioning.catalog.defaults import JUPYTER
 from provisioning.catalog.models import Template
@@ -32,7 +33,10 @@ from tenants.operations.tenants import create_tenant
 from tenants.queries import memberships
 
 _CPUS, _MEMORY_GIB, _DISK_GIB = 12, 120, 200  # for each simulated GPU
-_NODES = {f"{card.id}-{number}": card for card in cast.CARDS for number in range(1, cast.NODES_PER_CARD + 1)}
+_NODES = {
+    **{f"{card.id}-{n + 1}": (card, cast.GPUS_PER_NODE) for card in cast.CARDS for n in range(cast.NODES_PER_CARD)},
+    cast.SLICED_NODE: (cast.SLICED_CARD, cast.SLICED_GPUS),
+}
 
 
 def seed_demo() -> Actor:
@@ -48,6 +52,8 @@ def seed_demo() -> Actor:
         _open_for_today(operator)
         open_account("demo", "Simulated cloud", "demo", "default", settings={"regions": [REGION]})
         read_account("demo")
+    with suppress(Conflict):  # an earlier start has made it
+        _add_gpu_type(cast.SLICED_CARD, operator)
     _write_keys(operator, settings.DATA_DIR / "demo.json")
     return operator
 
@@ -62,17 +68,17 @@ def node_launches(operator: Actor) -> list[dict[str, object]]:
             "token": None if name in known else create_join_token("default", actor=operator).token,
             "args": [
                 "--runtime=process",
-                f"--simulate={cast.GPUS_PER_NODE}x{card.model}:{card.memory_mib}",
-                *(f"{flag}={size * cast.GPUS_PER_NODE}" for flag, size in sizes.items()),
+                f"--simulate={gpus}x{card.model}:{card.memory_mib}",
+                *(f"{flag}={size * gpus}" for flag, size in sizes.items()),
             ],
         }
-        for name, card in _NODES.items()
+        for name, (card, gpus) in _NODES.items()
         if not known.get(name)
     ]
 
 
 def nodes_have_joined() -> bool:
-    return _known_nodes().keys() >= _NODES.keys()
+    return _known_nodes().keys() >= _NODES.keys() and not sharing.undecided_cards().exists()
 
 
 def _known_nodes() -> dict[str, bool]:
@@ -88,8 +94,7 @@ def _seed_catalog(operator: Actor) -> None:
     )
     Template.objects.bulk_create(cast.templates())
     for card in (*cast.CARDS, cast.RENTED_CARD):
-        gpu_type = GpuTypeDraft(id=card.id, name=card.name, model=card.model, memory_mib=card.memory_mib)
-        catalog.create_gpu_type(gpu_type, actor=operator)
+        _add_gpu_type(card, operator)
         offer = OfferDraft(
             id=card.id,
             name=card.name,
@@ -100,6 +105,11 @@ def _seed_catalog(operator: Actor) -> None:
             price_micros_per_hour=card.price_micros_per_hour + accounts.PRICE_CUT_MICROS,
         )
         catalog.create_offer(offer, actor=operator)
+
+
+def _add_gpu_type(card: cast.Card, operator: Actor) -> None:
+    draft = GpuTypeDraft(id=card.id, name=card.name, model=card.model, memory_mib=card.memory_mib)
+    catalog.create_gpu_type(draft, actor=operator)
 
 
 def _seed_tenants(operator: Actor) -> None:
