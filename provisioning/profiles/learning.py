@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db.models import F, Window
-from django.db.models.functions import RowNumber
+from django.db.models import F
 
 from gpuaas.common import clock
 from gpuaas.scheduler.sizing.profile import TRIALS_KEPT
@@ -38,11 +37,8 @@ def note_running_out(run: Run) -> None:
 def forget_old_trials() -> None:
     ended = Trial.objects.filter(run__ended_at__isnull=False)
     ended.filter(run__ended_at__lt=clock.now() - REMEMBERED).delete()
-    of_tenant = Trial.objects.annotate(age=Window(RowNumber(), partition_by="tenant", order_by=trials.NEWEST_FIRST))
-    for surplus in (
-        trials.with_age(Trial.objects.all()).filter(age__gt=TRIALS_KEPT),
-        of_tenant.filter(age__gt=MOST_TRIALS),
-    ):
+    for alike, most in ((trials.OF_ONE_MEASURE, TRIALS_KEPT), (("tenant",), MOST_TRIALS)):
+        surplus = Trial.objects.annotate(place=trials.place_among(*alike)).filter(place__gt=most)
         ended.filter(pk__in=surplus.values("pk")).delete()
 
 

@@ -1,5 +1,6 @@
 """What `Workload.sizing` holds: what was asked for, and each choice with the terms that were fixed for it."""
 
+from collections.abc import Callable
 from copy import copy
 from datetime import datetime
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from gpuaas.protocol import sizing as wire
 from gpuaas.scheduler.model import Shape
 from gpuaas.scheduler.sizing.choice import Ranked
+from provisioning.catalog.queries import published_offers
+from provisioning.fleet.models import Pool
 from provisioning.workloads.models import Workload
 
 TERMS = (
@@ -62,3 +65,10 @@ class Menu(wire.Sizing):
         for name, value in choice.terms.items():
             setattr(workload, name, value)
         workload.priced_at = self.priced_at
+
+
+def still_offered(pool: Pool) -> Callable[[Choice], bool]:
+    """Not so if its offer is withdrawn, or if it is a fraction and the pool has changed who may share a card."""
+    offers = published_offers().values_list("pk", "isolation")
+    closes_card = {pk: isolation == "shared" and not pool.trusted for pk, isolation in offers}
+    return lambda choice: closes_card.get(choice.offer) == choice.terms["closes_card"]

@@ -8,8 +8,7 @@ from gpuaas.common.errors import Refusal
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import WAITING
 from gpuaas.scheduler.model import Shape
-from provisioning.catalog.queries import published_offers
-from provisioning.profiles.menu import TERMS, Choice, Menu
+from provisioning.profiles.menu import TERMS, Choice, Menu, still_offered
 from provisioning.workloads import funding
 from provisioning.workloads.models import Workload
 from provisioning.workloads.operations import states
@@ -18,14 +17,14 @@ Seating = Callable[[Workload, Shape], bool]
 
 
 def take_other_choices(workloads: Iterable[Workload], seat: Seating) -> list[Workload]:
-    """For the cycle, with waiting workloads that it could not start. Returns those whose terms have changed.
+    """For the cycle, with its pool's workloads that it could not start. Returns those whose terms have changed.
 
     `seat` says whether one would start now with that shape, and if so keeps the room for it.
     """
     sized = {each.pk: each for each in workloads if each.sizing and len(each.sizing["choices"]) > 1}
     if not sized:
         return []
-    wanted = dict(_first_with_room(sized.values(), seat))
+    wanted = dict(_first_with_room(list(sized.values()), seat))
     # The cycle holds other workloads' locks already, so it must not wait for these.
     rows = Workload.objects.filter(pk__in=wanted, state__in=WAITING, held=False).select_related("tenant", "owner")
     locked = rows.defer("env", "command").select_for_update(of=("self",), no_key=True, skip_locked=True).order_by("pk")
@@ -36,12 +35,12 @@ def take_other_choices(workloads: Iterable[Workload], seat: Seating) -> list[Wor
     return switched
 
 
-def _first_with_room(workloads: Iterable[Workload], seat: Seating) -> Iterator[tuple[str, Choice]]:
+def _first_with_room(workloads: list[Workload], seat: Seating) -> Iterator[tuple[str, Choice]]:
     """By workload id. The jobs of an array have the same choices, which are read once."""
-    published = set(published_offers().values_list("pk", flat=True))
+    is_offered = still_offered(workloads[0].pool)
     for _, group in groupby(workloads, key=lambda each: (each.array_id or each.pk, _outline(each))):
         first, *twins = group
-        others = [each for each in Menu.of(first).choices if each.offer != first.offer_id and each.offer in published]
+        others = [each for each in Menu.of(first).choices if each.offer != first.offer_id and is_offered(each)]
         shapes = [(each, each.shape_for(first)) for each in others]
         for workload in (first, *twins):
             if choice := next((each for each, shape in shapes if seat(workload, shape)), None):

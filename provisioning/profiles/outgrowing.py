@@ -7,9 +7,8 @@ from typing import NamedTuple
 from gpuaas.common.errors import Invalid, Refusal
 from gpuaas.common.money import format_money
 from gpuaas.scheduler.sizing import memory
-from provisioning.catalog.queries import published_offers
 from provisioning.profiles import learning
-from provisioning.profiles.menu import TERMS, Choice, Menu
+from provisioning.profiles.menu import TERMS, Choice, Menu, still_offered
 from provisioning.profiles.trials import size_of
 from provisioning.storage.admission import check_storage
 from provisioning.workloads import feasibility, funding, logs
@@ -62,8 +61,8 @@ def take_larger_size(run: Run) -> None:
 
 def _larger_choices(workload: Workload, menu: Menu, size_mib: int) -> list[Choice]:
     """The next size up that it could have today comes first. The sizes above that follow, best first."""
-    published = set(published_offers().values_list("pk", flat=True))
-    larger = [c for c in menu.choices if c.unit_memory_mib >= memory.step_up_mib(size_mib) and c.offer in published]
+    offered = filter(still_offered(workload.pool), menu.choices)
+    larger = [each for each in offered if each.unit_memory_mib >= memory.step_up_mib(size_mib)]
     refusals = []
     while larger:
         step_mib = memory.step_up_mib(min(each.unit_memory_mib for each in larger))

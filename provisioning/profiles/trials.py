@@ -1,6 +1,6 @@
 """Reads a workload's profile, in the scheduler's terms."""
 
-from django.db.models import F, QuerySet, Window
+from django.db.models import QuerySet, Window
 from django.db.models.functions import RowNumber
 from pydantic import TypeAdapter
 
@@ -12,6 +12,7 @@ from provisioning.workloads.models import Workload
 
 TALLIES = TypeAdapter(Tally)
 NEWEST_FIRST = ("-started_at", "-pk")
+OF_ONE_MEASURE = ("tenant", "key", "offer", "precision")
 
 
 def key_of(workload: Workload) -> str:
@@ -19,16 +20,16 @@ def key_of(workload: Workload) -> str:
     return f"{'.'.join(workload.signature)} {workload.nodes}x{workload.gpus}"
 
 
-def with_age(rows: QuerySet[Trial]) -> QuerySet[Trial]:
-    """With an `age` to filter by: 1 is the newest of its profile on its offer, at its precision."""
-    alike = [F(name) for name in ("tenant", "key", "offer", "precision")]
-    return rows.annotate(age=Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST))
+def place_among(*alike: str) -> Window:
+    """1 for the newest of the trials that are alike in these fields."""
+    return Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST)
 
 
 def trials_of(workload: Workload) -> QuerySet[Trial]:
     """At every precision, newest first."""
-    rows = with_age(Trial.objects.filter(tenant=workload.tenant_id, key=key_of(workload)))
-    return rows.filter(age__lte=pure.TRIALS_KEPT).select_related("offer__gpu_type").order_by(*NEWEST_FIRST)  # type: ignore[misc]
+    rows = Trial.objects.filter(tenant=workload.tenant_id, key=key_of(workload)).select_related("offer__gpu_type")
+    kept = rows.annotate(place=place_among(*OF_ONE_MEASURE)).filter(place__lte=pure.TRIALS_KEPT)
+    return kept.order_by(*NEWEST_FIRST)
 
 
 def profile_of(workload: Workload) -> pure.Profile:

@@ -1,6 +1,6 @@
 from tests.rigs.cloud import PRICE
 from tests.rigs.profiles import fail_with
-from tests.rigs.sharing import add_sharing_node
+from tests.rigs.sharing import add_fraction_offer, add_sharing_node
 
 JOB = {"kind": "job", "command": ["train"], "offer": None, "gpu_memory": "8GiB"}
 
@@ -33,6 +33,15 @@ def test_with_no_ceiling_it_keeps_to_the_choices_that_were_quoted(cloud, node, a
     fail_with(node, job)
     assert acme.state(job) == "failed"
     assert acme.workload(job)["reason"].endswith("None of its choices is larger.")
+
+
+def test_a_fraction_that_was_quoted_in_a_pool_of_trust_is_not_taken_once_that_has_ended(cloud, node, acme):
+    add_fraction_offer(cloud, 15_000, price=2_000_000)
+    cloud.operator.patch("operator/pools/default", trusted=True)
+    job = cloud.run(acme, **JOB)
+    cloud.operator.patch("operator/pools/default", trusted=False)
+    fail_with(node, job)
+    assert acme.workload(job)["offer"] == "2g.20gb"
 
 
 def test_only_a_failure_for_gpu_memory_of_a_job_that_left_its_size_open_is_retried(cloud, node, acme):
