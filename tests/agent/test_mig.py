@@ -4,7 +4,7 @@ from gpuaas.agent.devices.simulated.devices import SimulatedDevices
 from gpuaas.agent.options import Simulation
 from gpuaas.protocol.node import Fraction, Slice
 from tests.agent.waits import wait_for
-from tests.rigs.nvml import INSUFFICIENT_RESOURCES, NO_PERMISSION, NOT_SUPPORTED
+from tests.rigs.nvml import GPU_IS_LOST, INSUFFICIENT_RESOURCES, NO_PERMISSION, NOT_SUPPORTED
 
 
 def turn_mig_on(nvml, index):
@@ -148,3 +148,16 @@ def test_a_slice_of_a_lost_card_holds_up_no_exit_and_goes_when_the_card_is_back(
     nvml.set("lost-0", None)
     nvml_agent.start()
     wait_for(lambda: nvml.slices(0) == {0: 19})
+
+
+def test_a_slice_is_not_forgotten_when_the_driver_fails_to_list_its_profile(server, nvml, nvml_agent):
+    turn_mig_on(nvml, 0)
+    nvml_agent.start()
+    server.assign("r", ["sleep", "600"], gpu_uuids=nvml.uuids[:1], part=Slice(profile="1g.10gb", start=1))
+    server.started("r")
+    nvml.fail("nvmlDeviceGetGpuInstanceProfileInfoV", GPU_IS_LOST)
+    server.stop("r")
+    server.exited("r")
+    nvml.fail("nvmlDeviceGetGpuInstanceProfileInfoV", None)
+    server.run("next", ["true"], gpu_uuids=nvml.uuids[1:2])
+    wait_for(lambda: nvml.slices(0) == {})

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 MODEL = "NVIDIA H100 80GB HBM3"
-NOT_SUPPORTED, NO_PERMISSION, IN_USE, INSUFFICIENT_RESOURCES = 3, 4, 19, 23
+NOT_SUPPORTED, NO_PERMISSION, GPU_IS_LOST, IN_USE, INSUFFICIENT_RESOURCES = 3, 4, 15, 19, 23
 _HERE = Path(__file__).parent
 _PROGRAMS = {"nvidia-ctk": "nvml_ctk.py", "nvidia-cuda-mps-control": "nvml_mps.py"}
 

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import pynvml
@@ -12,12 +13,17 @@ from gpuaas.agent.errors import AgentError
 from gpuaas.protocol.node import MOST_MIG_PLACES, MigProfile, Slice
 
 _PLAIN_NAME = re.compile(r"(?:MIG )?(\d{1,2}g\.\d{1,4}gb)")
+_NO_SUCH_PROFILE = (pynvml.NVMLError_NotSupported, pynvml.NVMLError_InvalidArgument, pynvml.NVMLError_FunctionNotFound)
 
 
 def profiles(card: Handle) -> list[MigProfile]:
     """Only those that nothing but their places limits. A card has one set of media engines for "+me", for instance."""
+    plain: dict[str, Any] = {}
     found = []
-    for name, info in _plain_profiles(card):
+    with suppress(pynvml.NVMLError):
+        for name, info in _plain_profiles(card):
+            plain.setdefault(name, info)
+    for name, info in plain.items():
         places = ask(_placements, card, info.id) or []
         if places and info.instanceCount >= _most_at_once(places):
             profile = MigProfile(
@@ -71,10 +77,20 @@ def device_of(card: Handle, instance_id: int) -> Handle | None:
 
 
 def _plain_profiles(card: Handle) -> Iterator[tuple[str, Any]]:
+    """A failure is raised last. Passed over, it would make a slice that is still there look destroyed."""
+    failure = None
     for index in range(pynvml.NVML_GPU_INSTANCE_PROFILE_COUNT):
-        info = ask(pynvml.nvmlDeviceGetGpuInstanceProfileInfo, card, index)
-        if info and (name := _PLAIN_NAME.fullmatch(info.name)):
+        try:
+            info = pynvml.nvmlDeviceGetGpuInstanceProfileInfo(card, index)
+        except _NO_SUCH_PROFILE:
+            continue
+        except pynvml.NVMLError as error:
+            failure = error
+            continue
+        if name := _PLAIN_NAME.fullmatch(info.name):
             yield name[1], info
+    if failure:
+        raise failure
 
 
 def _profile(card: Handle, name: str) -> Any:
