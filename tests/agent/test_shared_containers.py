@@ -35,8 +35,8 @@ def test_a_container_gets_its_own_slice_and_no_other(server, agent, rig):
     server.assign("a", script, gpu_uuids=card, part=Slice(profile="3g.40gb", start=4))
     server.assign("b", script, gpu_uuids=card, part=Slice(profile="2g.20gb", start=2), tenant_id="other")
     server.assign("whole", script, gpu_uuids=rig.gpu_uuids[1:2])
-    server.logged("a", "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap104\n")
-    server.logged("b", "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap102\n")
+    server.logged("a", "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap140 /dev/nvidia-caps/nvidia-cap141\n")
+    server.logged("b", "/dev/nvidia0 /dev/nvidia-caps/nvidia-cap120 /dev/nvidia-caps/nvidia-cap121\n")
     server.logged("whole", "/dev/nvidia1 /dev/nvidia-caps/*\n")
 
     spec = rig.path("/run/cdi/nvidia.yaml").read_text()
@@ -45,11 +45,20 @@ def test_a_container_gets_its_own_slice_and_no_other(server, agent, rig):
     assert refused.detail.endswith("nvidia-ctk failed on the node: failed to generate CDI spec")
     assert (rig.nvml.slices(0), rig.path("/run/cdi/nvidia.yaml").read_text()) == ({2: 14, 4: 9}, spec)
     rig.nvml.fail("nvidia-ctk", None)
+    rig.nvml.set("no-caps")
+    unusable = server.run("d", ["true"], gpu_uuids=card, part=Slice(profile="1g.10gb", start=0))
+    assert "/dev/nvidia-caps" in unusable.detail
+    assert server.events("d", "started") == []
 
+    rig.nvml.fail("nvidia-ctk")
     server.want_mig({card[0]: False})
     for rank in ("a", "b"):
         server.stop(rank, grace_ms=0)
     server.in_mig_mode()
+    agent.end()
+    rig.nvml.fail("nvidia-ctk", None)
+    agent.start()
+    wait_for(lambda: card[0] in rig.path("/run/cdi/nvidia.yaml").read_text())
     server.assign("after", script, gpu_uuids=card)
     server.logged("after", "/dev/nvidia0 /dev/nvidia-caps/*\n")
 
@@ -63,8 +72,8 @@ def daemons(rig):
     return found
 
 
-def pid_of(pipes):
-    return int((pipes / "nvidia-cuda-mps-control.pid").read_text())
+def pid_of(pipes, program="nvidia-cuda-mps-control"):
+    return int((pipes / f"{program}.pid").read_text())
 
 
 def test_a_container_reaches_only_the_mps_daemon_of_its_card(server, agent, rig):
@@ -112,7 +121,16 @@ def test_a_container_reaches_only_the_mps_daemon_of_its_card(server, agent, rig)
         rig.nvml.add_process(0, process, memory_mib=memory_mib, percent=-1, mps=rank == "small")
         assert server.part_sample(rank, lambda sample: sample.memory_used_mib).memory_used_mib == memory_mib
 
+    leaky = {"gpu_uuids": [first], "part": server.assignments["small"].part, "shm_mib": 16, "memory_mib": 512}
+    left_mib = []
+    for rank in ("leak", "leak-again"):
+        server.run(rank, f"cat /dev/zero > /dev/shm/{rank}", **leaky)
+        left_mib.append((pipes[0, 0].with_name("shm") / rank).stat().st_size >> 20)
+    assert left_mib[0] >= 16 > left_mib[1]
+
     agent.end()
+    (pipes[0, 0] / "control").unlink()  # which must not keep the other daemon from being started again
+    orphan_pid = pid_of(pipes[1, 1000], "server")
     os.kill(other_pid, signal.SIGKILL)
     wait_for(lambda: is_gone(other_pid))
     (pipes[1, 1000] / "set_active_thread_percentage").unlink()
@@ -125,6 +143,7 @@ def test_a_container_reaches_only_the_mps_daemon_of_its_card(server, agent, rig)
         server.stop(rank, grace_ms=0)
         server.exited(rank)
     assert is_gone(pid)
+    assert is_gone(orphan_pid)
     assert daemons(rig) == {}
 
     rig.nvml.fail("nvidia-cuda-mps-control")

@@ -17,7 +17,8 @@ def cdi_spec(files_by_name):
     return "\n".join(lines) + "\n"
 
 
-def devices():
+def devices(folder):
+    """As the real program does, it leaves out without failing those of a slice's files that /dev lacks."""
     import pynvml
 
     pynvml.nvmlInit()
@@ -31,7 +32,8 @@ def devices():
                 uuid = pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, start))
             except pynvml.NVMLError_NotFound:
                 continue
-            yield uuid, [f"/dev/nvidia{index}", f"/dev/nvidia-caps/nvidia-cap{100 * (index + 1) + start}"]
+            caps = [f"/dev/nvidia-caps/nvidia-cap{10 * (10 * (index + 1) + start) + each}" for each in (0, 1)]
+            yield uuid, [f"/dev/nvidia{index}", *([] if (folder / "no-caps").exists() else caps)]
 
 
 if __name__ == "__main__":
@@ -41,4 +43,4 @@ if __name__ == "__main__":
         sys.exit("failed to generate CDI spec")
     with (folder / "nvidia-ctk.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # two at once are a fault of the caller's
-        sys.stdout.write(cdi_spec(dict(devices())))
+        sys.stdout.write(cdi_spec(dict(devices(folder))))

@@ -1,11 +1,13 @@
-"""Stands in for `nvidia-cuda-mps-control`. The daemon is its own only server, and limits nothing.
+"""Stands in for `nvidia-cuda-mps-control`. Its one server only sleeps, and outlives a daemon that is killed.
 
 It writes its card's UUID to /dev/shm/cuda.shm, and the last value of each setting to a file in its pipe folder.
 """
 
 import os
 import re
+import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -20,6 +22,8 @@ def serve(pipes):
     listener.bind(str(pipes / "control"))
     listener.listen()
     Path("/dev/shm/cuda.shm").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+    server = subprocess.Popen(["sleep", "600"])
+    (pipes / "server.pid").write_text(str(server.pid))
     if pid := os.fork():
         (pipes / "nvidia-cuda-mps-control.pid").write_text(str(pid))
         return
@@ -27,9 +31,10 @@ def serve(pipes):
         with listener.accept()[0] as connection:
             command = connection.recv(4096).decode().strip()
             if command == "quit":
+                os.kill(server.pid, signal.SIGTERM)
                 return
             if command == "get_server_list":
-                connection.sendall(f"{os.getpid()}\n".encode())
+                connection.sendall(f"{server.pid}\n".encode())
             elif SETTING.fullmatch(command):
                 (pipes / command.split()[0]).write_text(command.split()[-1])
             else:

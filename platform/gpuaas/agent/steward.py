@@ -23,6 +23,8 @@ class Steward:
         self._modes = MigModes(devices, node.cards)
         self._surveyed = inventory
         self._survey = survey
+        self._maybe_sliced: set[str] = set()  # at some time, so that the runtime may not know them as whole cards
+        self._published: set[str] = set()  # those of them that it does know
 
     async def survey_again(self) -> None:
         self._surveyed = await self._survey()
@@ -32,9 +34,10 @@ class Steward:
         while True:
             self._node.stirred.clear()
             await in_thread(self._tend_cards)
-            if modes := await in_thread(self._new_modes):
-                if False in modes:
-                    await in_thread(self._publish_whole_cards)
+            modes = await in_thread(self._read_modes)
+            await in_thread(self._publish_whole_cards, modes)
+            sliced = {gpu.uuid for gpu in self._surveyed.mig_gpus}
+            if any(on != (uuid in sliced) for uuid, on in modes.items()):  # by the agent's doing, or by a reset
                 self._surveyed = await self._survey()
             tell(await in_thread(self._current))
             await self._node.stirred.wait()
@@ -47,16 +50,21 @@ class Steward:
             logger.warning("A slice that no workload uses is not destroyed yet: %s", error)
         self._modes.converge(node.mig_modes, node.is_idle)
 
-    def _new_modes(self) -> list[bool]:
-        """Of the cards whose mode has changed since the survey, by the agent's doing or by a reset."""
-        known = {gpu.uuid: gpu in self._surveyed.mig_gpus for gpu in [*self._surveyed.gpus, *self._surveyed.mig_gpus]}
-        return [not on for uuid, on in known.items() if (mode := self._devices.mig_mode(uuid)) and mode.current != on]
+    def _read_modes(self) -> dict[str, bool]:
+        gpus = [*self._surveyed.gpus, *self._surveyed.mig_gpus]
+        return {gpu.uuid: mode.current for gpu in gpus if (mode := self._devices.mig_mode(gpu.uuid))}
 
-    def _publish_whole_cards(self) -> None:
-        try:
-            self._node.cards.publish()
-        except AgentError as error:
-            logger.warning("A card has left MIG mode, but containers cannot have it yet: %s", error)
+    def _publish_whole_cards(self, modes: dict[str, bool]) -> None:
+        """Also those that the operator has only decided on: the last agent may have ended just after a switch."""
+        self._maybe_sliced |= {*self._node.mig_modes, *(gpu.uuid for gpu in self._surveyed.mig_gpus)}
+        whole = {uuid for uuid in self._maybe_sliced if modes.get(uuid) is False}
+        self._published &= whole
+        if whole != self._published:
+            try:
+                self._node.cards.publish()
+                self._published = whole
+            except AgentError as error:
+                logger.warning("Containers may not get a card that has left MIG mode yet: %s", error)
 
     def _current(self) -> Inventory:
         """With what changes too often, and costs too little to ask, for a whole survey."""

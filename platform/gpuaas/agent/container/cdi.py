@@ -14,6 +14,7 @@ SPEC_DIRS = (Path("/etc/cdi"), Path("/var/run/cdi"))  # the engines let the late
 SPEC = SPEC_DIRS[-1] / "nvidia.yaml"
 GENERATE = f"nvidia-ctk cdi generate --output={SPEC}"
 GENERATE_TIMEOUT_S = 60
+_CAPS = "/dev/nvidia-caps"  # a slice has a file there for its GPU instance, and one for its compute instance
 _OF_ONE_DEVICE = re.compile(r"/dev/(nvidia|nvidia-caps/nvidia-cap)\d+")
 
 
@@ -69,6 +70,9 @@ def own_and_foreign_files(gpu_uuids: list[str]) -> tuple[list[str], list[str]]:
     devices = device_files()
     if missing := [uuid for uuid in gpu_uuids if not uuid.startswith(("GPU-", "MIG-")) or not devices.get(uuid)]:
         raise AgentError(f"The node's CDI spec does not list {missing[0]}. Its operator has to run: {GENERATE}")
+    for uuid in gpu_uuids:  # `nvidia-ctk` only warns of files that it does not find
+        if uuid.startswith("MIG-") and sum(file.startswith(f"{_CAPS}/") for file in devices[uuid]) < 2:
+            raise AgentError(f"The slice's files are not in {_CAPS} on the node. Its operator has to check the driver.")
     own = {file for uuid in gpu_uuids for file in devices[uuid]}
     every_gpu = {file for files in devices.values() for file in files if _OF_ONE_DEVICE.fullmatch(file)}
     return sorted(own), sorted(every_gpu - own)

@@ -4,6 +4,7 @@ A daemon serves one user at a time and leaves the others waiting, so users do no
 folder of pipes and in /dev/shm. Both are on a file system of its own, which only those clients' containers are given.
 """
 
+import logging
 import threading
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +13,8 @@ from gpuaas.agent.container.mps_daemon import Daemon
 from gpuaas.agent.container.settings import Grant, bind_mount
 from gpuaas.agent.errors import AgentError
 from gpuaas.protocol.node import Assignment, Fraction
+
+logger = logging.getLogger(__name__)
 
 
 class Mps:
@@ -54,9 +57,12 @@ class Mps:
 
     def tidy(self) -> None:
         """Starts a daemon that has died, without which a rank's next process would have no limits."""
-        for folder in list(self._root.glob("GPU-*")):
-            with self._locks[folder]:
-                if (daemon := Daemon(folder)).ranks():
-                    daemon.keep_up(self._hidden)
-                elif folder.exists():
-                    daemon.stop()
+        for folder in sorted(self._root.glob("GPU-*")):
+            try:
+                with self._locks[folder]:
+                    if (daemon := Daemon(folder)).ranks():
+                        daemon.keep_up(self._hidden)
+                    elif folder.exists():
+                        daemon.stop()
+            except (AgentError, OSError) as error:  # a tenant can break its own, but not keep others' from being tended
+                logger.warning("The MPS daemon in %s is out of order: %s", folder, error)

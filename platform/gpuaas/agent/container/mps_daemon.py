@@ -1,6 +1,7 @@
 """One MPS control daemon. All that is known of it is in its folder, which outlasts the agent but not a reboot."""
 
 import json
+import math
 import os
 import secrets
 import shutil
@@ -46,15 +47,19 @@ class Daemon:
             self._folder.mkdir(exist_ok=True)
             options = f"{_OPTIONS},size={OWN_MIB}m,uid={self._user_id},mode=700"
             run_program("mount", "-t", "tmpfs", "-o", options, "gpuaas-mps", self._folder)
-        taken_mib = max(sum(self._each("shm_mib")), shutil.disk_usage(self._folder).used >> 20)
-        run_program("mount", "-o", f"remount,{_OPTIONS},size={OWN_MIB + taken_mib + shm_mib}m", self._folder)
+        if not self.ranks():
+            self._mark.write_text(secrets.token_hex(16))
+        # What ended ranks have left counts against the present ones, or it would pile up in the node's memory.
+        used_mib = math.ceil(shutil.disk_usage(self._folder).used / 2**20)
+        size_mib = max(OWN_MIB + sum(self._each("shm_mib")) + shm_mib, used_mib + 1)
+        run_program("mount", "-o", f"remount,{_OPTIONS},size={size_mib}m", self._folder)
         save_json(self._note(rank_id), fraction.model_dump() | {"shm_mib": shm_mib}, durable=False)
 
     def drop_rank(self, rank_id: str) -> None:
         self._note(rank_id).unlink(missing_ok=True)
 
     def keep_up(self, hidden: list[Path]) -> None:
-        if not self._processes():
+        if not any(map(_is_daemon, self._processes())):  # a server can outlive it
             self._start(hidden)
         self._set_ceilings(max(self._each("memory_mib")), max(self._each("compute_percent")))
 
@@ -80,15 +85,16 @@ class Daemon:
         for stale in self.pipes.iterdir():
             with suppress(OSError):
                 stale.unlink()
-        self._mark.write_text(mark := secrets.token_hex(16))
+        env = self._env | {_MARK: self._mark.read_text()}
         starter = [sys.executable, "-m", "gpuaas.agent.container.mps_starter", str(self._folder), *map(str, hidden)]
-        run_program("unshare", "--mount", *starter, env=self._env | {_MARK: mark}, timeout_s=PATIENCE_S)
+        run_program("unshare", "--mount", *starter, env=env, timeout_s=PATIENCE_S)
 
     def _set_ceilings(self, memory_mib: int, percent: int) -> None:
         """For a process that drops its own variables. MPS cannot tell ranks apart, so these are the largest rank's."""
         self._tell(f"set_default_device_pinned_mem_limit 0 {memory_mib}M")
         self._tell(f"set_default_active_thread_percentage {percent}")
-        for pid in filter(str.isdecimal, self._tell("get_server_list").split()):  # they read the defaults only once
+        # A server reads the defaults only once. There is one at a time: a longer list is a tenant's forgery.
+        if pid := next(filter(str.isdecimal, self._tell("get_server_list").split()), None):
             with suppress(AgentError):  # it has just ended
                 self._tell(f"set_device_pinned_mem_limit {pid} 0 {memory_mib}M")
                 self._tell(f"set_active_thread_percentage {pid} {percent}")
@@ -104,3 +110,9 @@ class Daemon:
 
     def _each(self, field: str) -> list[int]:
         return [json.loads(self._note(rank_id).read_text())[field] for rank_id in self.ranks()]
+
+
+def _is_daemon(pid: int) -> bool:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes().endswith(b"\0-d\0")
+    return False

@@ -50,7 +50,7 @@ class MigModes:
             self._setbacks.pop(uuid, None)
             return
         if mode.pending == on:
-            advice = f"Stop whatever has it open and run `nvidia-smi --gpu-reset -i {uuid}`, or reboot."
+            advice = f"Stop the agent and all else that has it open, and run `nvidia-smi -r -i {uuid}`. Or reboot."
             warning = f"{uuid} will {verb} MIG mode at its next reset. {advice}"
         else:
             warning = f"{uuid} did not {verb} MIG mode: {cause} The agent tries again every {RETRY_S // 60} minutes."
