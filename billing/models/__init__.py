@@ -3,7 +3,7 @@ from billing.models.documents import Document, DocumentKind, MonthClose, Series
 from billing.models.ledger import Account, Book, Grant, Payment, Transfer
 from billing.models.parties import Customer, Seller, TaxRule
 from billing.models.prices import Commitment, Discount, Price
-from billing.models.usage import HOLDING_GPUS, Charge, Meter, UsageRecord
+from billing.models.usage import HOLDING_GPUS, Charge, Meter, Unit, UsageRecord
 
 __all__ = [
     "HOLDING_GPUS",
@@ -27,5 +27,6 @@ __all__ = [
     "Series",
     "TaxRule",
     "Transfer",
+    "Unit",
     "UsageRecord",
 ]

@@ -15,6 +15,15 @@ class Meter(StrEnum):
     UNFILLED = "unfilled"  # what a tenant's fractions leave empty of a card that is closed to others
 
 
+class Unit(StrEnum):
+    """Of GPU time."""
+
+    GPU = "GPU"
+    SLICE = "Slice"
+    FRACTION = "Fraction"
+    CARD = "Card"  # whatever is unfilled of one
+
+
 HOLDING_GPUS = (Meter.GPU, Meter.UNFILLED)  # their use counts as GPU time, and a commitment can cover it
 
 

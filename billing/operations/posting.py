@@ -8,7 +8,7 @@ from datetime import date, datetime
 from django.db.models import Sum
 
 from billing import months, rating
-from billing.models import Book, Charge, Customer, Grant, Transfer, UsageRecord
+from billing.models import Book, Charge, Customer, Grant, Meter, Transfer, UsageRecord
 from billing.operations import drawing
 from billing.operations.ledger import book, entry
 from billing.rating import Rater, Tally
@@ -102,7 +102,8 @@ def _transfer(piece: _Piece) -> Transfer:
     record, micros = piece.record, piece.change.micros
     about = {"usage_id": record.pk, "day": piece.day, "invoice_month": piece.invoice_month}
     kind = "usage" if micros > 0 else "correction"
-    return entry(record.tenant_id, kind, Book.UNBILLED, Book.REVENUE, micros, memo=record.workload_name, **about)
+    memo = f"Unfilled beside {record.workload_name}" if record.meter == Meter.UNFILLED else record.workload_name
+    return entry(record.tenant_id, kind, Book.UNBILLED, Book.REVENUE, micros, memo=memo, **about)
 
 
 def _spend_credit(pieces: list[_Piece], grants: Mapping[str, list[Grant]]) -> None:

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from django.db.models import Min, Q
 
-from billing.models import Customer, Meter, UsageRecord
+from billing.models import Customer, Meter, Unit, UsageRecord
 from billing.operations import posting
 from gpuaas.common import clock
 from gpuaas.protocol.billing import UNFILLED_SKU_PREFIX
@@ -87,7 +87,7 @@ def _record(oldest: UsageRecord, beside_milli: int, start: datetime) -> UsageRec
         meter=Meter.UNFILLED,
         sku=UNFILLED_SKU_PREFIX + oldest.sku,
         gpu_milli=agreed.unfilled_milli,
-        unit="Card",
+        unit=Unit.CARD,
         units=1,
         list_price_micros_per_hour=listed.unfilled_micros_per_hour,
         price_micros_per_hour=agreed.unfilled_micros_per_hour,

@@ -8,7 +8,7 @@ from babel import Locale
 from babel.numbers import format_currency, get_currency_precision
 
 from billing import months
-from billing.models import Document, DocumentKind, Meter
+from billing.models import Document, DocumentKind, Meter, Unit
 from billing.queries.documents import content_of
 from billing.rating import MS_PER_HOUR
 from gpuaas.common.money import as_decimal
@@ -23,7 +23,7 @@ _BASES: dict[str, str] = {
     Meter.STORAGE: "In GiB-hours of the volumes' size, whether filled or not",
     Meter.UNFILLED: "In hours of a card closed to other tenants, at the rate of its oldest fraction",
 }
-_PARTS = {"Slice": "In hours of one MIG slice", "Fraction": "In hours of one fraction of a GPU"}
+_PARTS: dict[str, str] = {Unit.SLICE: "In hours of one MIG slice", Unit.FRACTION: "In hours of one fraction of a GPU"}
 _BUYER = {DocumentKind.INVOICE: "Bill to", DocumentKind.CREDIT_NOTE: "Credit to", DocumentKind.RECEIPT: "Received from"}
 
 

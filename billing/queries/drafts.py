@@ -138,6 +138,7 @@ def _usage_lines(customer: Customer, month: str) -> list[wire.Line]:
     return [
         wire.Line(kind="usage", description=_describe(use), amount_micros=round_to_minor(use.exact_micros), use=use)
         for use in uses
+        if not use.unfilled_milli or use.unit_ms or use.covered_ms or use.exact_micros  # or all of it proved untrue
     ]
 
 

@@ -11,12 +11,13 @@ from django.db import connection
 from django.db.models import Q
 
 from billing import months
-from billing.models import Meter, UsageRecord
+from billing.models import HOLDING_GPUS, Meter, Unit, UsageRecord
 from billing.queries.costs import days_of
 from billing.rating import MS_PER_HOUR
 from gpuaas.common import clock
 from gpuaas.protocol import costs as wire
 from gpuaas.protocol.tenants import Scope
+from gpuaas.scheduler.model import WHOLE
 from provisioning.workloads.metrics import BUSY, JOULES, MEASURED
 from provisioning.workloads.models import Workload
 from tenants.access import Actor
@@ -24,6 +25,7 @@ from tenants.access import Actor
 A = TypeVar("A", bound=wire.Allocation)
 _MOST_MEMBERS, _MOST_WORKLOADS = 200, 20
 _JOULES_PER_KWH = 3_600_000
+_ADDED = [name for name in wire.Allocation.model_fields if name.endswith(("_gpu_ms", "_micros"))]
 
 # A bucket reaches from its first sample to the end of its step. One that the period cuts counts in proportion.
 _READINGS = f"""
@@ -42,13 +44,27 @@ _READINGS = f"""
 
 @dataclass
 class _Use:
-    """Of one workload in the period. A unit is what a reading is of: a GPU, or the part of one that is on offer."""
+    """Of one workload in the period, with the unfilled parts that it answered for. Each unit has its own reading."""
 
     name: str
     member: str
     unit_ms: int = 0
     gpu_milli_ms: int = 0
+    read_milli_ms: int = 0  # what its readings are percentages of: for a fraction, the whole card
     price_ms: int = 0
+    unfilled_milli_ms: int = 0
+    unfilled_price_ms: int = 0
+
+    def add(self, record: UsageRecord, ms: int) -> None:
+        milli_ms, price_ms = record.gpu_milli * ms, record.price_micros_per_hour * record.units * ms
+        self.gpu_milli_ms += milli_ms
+        self.price_ms += price_ms
+        if record.meter == Meter.UNFILLED:
+            self.unfilled_milli_ms += milli_ms
+            self.unfilled_price_ms += price_ms
+        else:
+            self.unit_ms += record.units * ms
+            self.read_milli_ms += WHOLE * ms if record.unit == Unit.FRACTION else milli_ms
 
 
 def report(period: wire.Period, *, actor: Actor) -> wire.Waste:
@@ -80,7 +96,8 @@ def _allocations(tenant_id: str, since: datetime, until: datetime) -> Iterator[w
         read_ms, read_busy_ms, joules = readings.get(workload_id, (0, 0, 0))
         # Readings may reach a little past what is billed: into a grace period, or a wait for the other nodes.
         whole_ms, allocated = max(use.unit_ms, read_ms), use.gpu_milli_ms // 1000
-        measured, busy = round(allocated * read_ms / whole_ms), round(allocated * read_busy_ms / whole_ms)
+        measured = round(allocated * read_ms / whole_ms)
+        busy = min(measured, round(use.read_milli_ms // WHOLE * read_busy_ms / whole_ms))
         yield wire.WorkloadAllocation(
             id=workload_id,
             name=use.name,
@@ -92,6 +109,8 @@ def _allocations(tenant_id: str, since: datetime, until: datetime) -> Iterator[w
             busy_percent=_percent(busy, measured),
             energy_kwh=round(joules / _JOULES_PER_KWH, 6) if joules else None,
             idle_cost_micros=use.price_ms * (measured - busy) // (max(1, allocated) * MS_PER_HOUR),
+            unfilled_gpu_ms=use.unfilled_milli_ms // WHOLE,
+            unfilled_cost_micros=use.unfilled_price_ms // MS_PER_HOUR,
             simulated=workload_id in simulated,
         )
 
@@ -100,18 +119,14 @@ def _uses(since: datetime, until: datetime) -> dict[str, _Use]:
     uses: dict[str, _Use] = {}
     overlapping = Q(ended_at=None) | Q(ended_at__gt=since), Q(started_at__lt=until)
     end = min(until, clock.now())
-    for record in UsageRecord.objects.filter(*overlapping, meter=Meter.GPU).defer("labels").iterator():
+    for record in UsageRecord.objects.filter(*overlapping, meter__in=HOLDING_GPUS).defer("labels").iterator():
         if (ms := (record.billed_until(end) - max(since, record.started_at)) // clock.MILLISECOND) > 0:
-            use = uses.setdefault(record.workload_id, _Use(record.workload_name, record.member))
-            use.unit_ms += record.units * ms
-            use.gpu_milli_ms += record.gpu_milli * ms
-            use.price_ms += record.price_micros_per_hour * record.units * ms
+            uses.setdefault(record.workload_id, _Use(record.workload_name, record.member)).add(record, ms)
     return uses
 
 
 def _total(parts: Collection[wire.Allocation]) -> dict[str, Any]:
-    added = ("allocated_gpu_ms", "busy_gpu_ms", "idle_gpu_ms", "unmeasured_gpu_ms", "idle_cost_micros")
-    sums = {name: sum(getattr(each, name) for each in parts) for name in added}
+    sums = {name: sum(getattr(each, name) for each in parts) for name in _ADDED}
     energies = [each.energy_kwh for each in parts if each.energy_kwh is not None]
     return {
         **sums,

@@ -11,6 +11,7 @@ from provisioning.workloads.models import Workload
 from provisioning.workloads.tasks import fold_samples
 from tenants.access import all_tenants
 from tests.rigs.cloud import PRICE
+from tests.rigs.sharing import add_fraction_offer, add_sharing_node, add_slice_offer
 
 MINUTE_MS, HOUR_MS = 60_000, 3_600_000
 PARTS = ("allocated_gpu_ms", "busy_gpu_ms", "idle_gpu_ms", "unmeasured_gpu_ms")
@@ -110,6 +111,25 @@ def test_a_long_history_is_cut_at_the_periods_ends(cloud, acme, monkeypatch):
     assert (found["allocated_gpu_ms"], found["busy_percent"], found["simulated"]) == (24 * HOUR_MS, 50, True)
     assert found["unmeasured_gpu_ms"] < 2 * MINUTE_MS
     assert found["energy_kwh"] == pytest.approx(12, abs=0.02)
+
+
+def test_parts_count_as_their_share_and_a_fraction_with_the_rest_of_its_card(cloud):
+    node, acme = add_sharing_node(cloud, mig=1), cloud.add_tenant("acme")
+    fraction = cloud.run(acme, offer=add_fraction_offer(cloud, 20_390, price=600_000))
+    piece = cloud.run(acme, offer=add_slice_offer(cloud, "3g.40gb"))
+    for _ in range(10):
+        cloud.clock.advance(minutes=1)
+        with all_tenants():
+            ranks = orders_for(node.id).ranks
+            parts = [wire.PartSample(rank_id=each, utilization_percent=40, memory_used_mib=1) for each in ranks]
+            store_heartbeat(node.id, wire.Heartbeat(gpus=[], throughputs=[], parts=parts), ranks.values())
+        fold_samples()
+    found = acme.get("waste")
+    assert {each["id"]: minutes_of(each) for each in found["workloads"]} == {
+        fraction: [10, 4, 6, 0],
+        piece: [5, 2, 3, 0],
+    }
+    assert (found["unfilled_gpu_ms"] / MINUTE_MS, found["unfilled_cost_micros"]) == (7.5, 300_000)
 
 
 def test_the_period_is_bounded(acme):

@@ -6,6 +6,7 @@ from django.db import connection, transaction
 
 from gpuaas.server.auditing import RULES, audit
 from tests.rigs.books import MAY, UNIT, add_customer, close_march, open_shop, pay, use
+from tests.rigs.sharing import add_fraction_offer, add_sharing_node, add_slice_offer
 from tests.rigs.storage import add_mount, add_node, add_volume
 
 UNGUARD = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE workloads_booking DISABLE TRIGGER no_overbooking;"
@@ -13,6 +14,8 @@ UNSEAL = "SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE billing_document DISABLE TR
 DAMAGE = {
     "overbooked": f"{UNGUARD} UPDATE workloads_booking SET gpu_milli = 1001",
     "share a GPU": f"{UNGUARD} UPDATE workloads_booking SET device_id = (SELECT min(id) FROM fleet_device)",
+    "its card allows": f"{UNGUARD} UPDATE workloads_booking SET mig_start = 7 WHERE sharing = 'mig'",
+    "RDMA devices": "UPDATE workloads_rank SET rdma = true",
     "until it is released": "DELETE FROM workloads_booking",
     "limit": "UPDATE workloads_run SET limit_milli = 0",
     "is evicted": "UPDATE workloads_run SET evicted_for = 'guarantee'",
@@ -22,6 +25,7 @@ DAMAGE = {
     "from its start": "UPDATE workloads_run SET started_at = started_at + interval '1 ms'",
     "price × units × time": "UPDATE billing_usagerecord SET units = 2",
     "no more than was bought": "UPDATE billing_commitment SET ends_at = starts_at",
+    "is unfilled": "UPDATE billing_usagerecord SET gpu_milli = gpu_milli - 1 WHERE meter = 'unfilled'",
     "for its term": "UPDATE tenants_guarantee SET gpu_milli = 0",
     "add up to it": "UPDATE billing_usagerecord SET posted_micros = posted_micros + 1",
     "each charge, once": "UPDATE billing_charge SET day = day - 100",
@@ -58,6 +62,8 @@ def test_the_audit_catches_a_breach_of_each_rule(cloud):
     cloud.run(cloud.add_tenant("other"))
     add_node(cloud, model="NVIDIA A100"), add_volume(acme), add_mount(cloud, ("acme", True))
     cloud.run(acme, offer="a100", volumes={"data": "/data"}, mounts={"imagenet": "/imagenet"})
+    add_sharing_node(cloud, mig=1)
+    cloud.run(acme, offer=add_slice_offer(cloud, "1g.10gb")), cloud.run(acme, offer=add_fraction_offer(cloud, 20_000))
     cloud.pass_time(hours=2)
     call_command("audit")
     for rule in RULES:

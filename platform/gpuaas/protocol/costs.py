@@ -74,6 +74,8 @@ class Allocation(Resource):
     busy_percent: float | None = Field(description="Of the measured time.")
     energy_kwh: float | None = Field(description="Drawn by the GPUs alone. Null if none reported its power.")
     idle_cost_micros: int = Field(description="The idle time at its price, even where a commitment paid for it.")
+    unfilled_gpu_ms: int = Field(description="Of the allocated time: the parts of closed cards that no fraction had.")
+    unfilled_cost_micros: int = Field(description="That time at its price.")
     simulated: bool = Field(description="Whether any of the GPUs, and so their readings, were simulated.")
 
 

@@ -107,7 +107,7 @@ def _alert(fault: Fault) -> None:
     elif settings.MAIL_ENABLED:
         text = f"{fault.alert}{' It is simulated.' if node.simulated else ''}"
         for operator in operators():
-            link_to_node = f"{settings.PUBLIC_URL}/operator/nodes/{node.pk}"
+            link_to_node = f"{settings.PUBLIC_URL}/operator/fleet/{node.pk}"
             mail.queue(operator.email, f"A GPU of {node.name} needs attention", f"{text}\n\n{link_to_node}\n")
 
 

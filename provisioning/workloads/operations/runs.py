@@ -3,6 +3,7 @@
 import math
 from datetime import datetime, timedelta
 
+from billing.models import Unit
 from billing.operations.usage import Use, cap_usage, close_usage, open_usage
 from gpuaas.common import clock
 from gpuaas.protocol.notifications import Topic
@@ -14,7 +15,7 @@ from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
 
 GPU_FAULT = "gpu_fault"
-_UNITS = {"whole": "GPU", "mig": "Slice", "shared": "Fraction"}  # as bills name them, by isolation
+_UNITS = {"whole": Unit.GPU, "mig": Unit.SLICE, "shared": Unit.FRACTION}  # by isolation
 
 
 def begin(run: Run, *, at: datetime) -> None:
