@@ -38,8 +38,8 @@ def test_whole_gpus_are_listed_first_and_each_isolation_is_explained(gpuaas, ser
 @pytest.mark.parametrize(
     ("gpus", "micros", "told"),
     [
-        (0.75, 2_400_000, ["$2.40 an hour more, for the 75% of its card", "$3.20 an hour more on your bill now"]),
-        (0.5, -800_000, ["$0.80 an hour less", "$0.00 an hour more on your bill now"]),
+        (0.75, 2_400_000, ["$2.40 an hour more, for the 75% of its card", "adds $3.20 an hour to your bill now"]),
+        (0.5, -800_000, ["$0.80 an hour less", "adds $0.00 an hour to your bill now"]),
     ],
 )
 def test_the_unfilled_part_is_told_before_the_question(gpuaas, server, gpus, micros, told):
@@ -47,7 +47,7 @@ def test_the_unfilled_part_is_told_before_the_question(gpuaas, server, gpus, mic
     server.script += [reply(QUOTE | {"unfilled": unfilled}), page(FRACTION)]
     result = gpuaas("launch", "--offer", "quarter")
     assert result.status == 2
-    for words in [*told, "$3.20 when it is alone", "1 GPU more in use", "A fault can end the others."]:
+    for words in [*told, "at most $3.20", "1 GPU more in use", "A fault can end the others."]:
         assert words in result.err
 
 
@@ -57,6 +57,15 @@ def test_a_choice_that_was_asked_for_is_shown_and_left_open(gpuaas, server):
     assert json.loads(server.requests[2].body) == {"gpu_memory": "20GiB"}
     assert "Choice 1   quarter: up to $0.80 an hour, at 40% of the best speed (measured)" in told
     assert "Choice 2   h100: up to $3.00 an hour, at 100% of the best speed (estimated)" in told
+
+
+def test_a_long_list_of_choices_keeps_the_one_that_is_held_and_the_highest_price(gpuaas, server):
+    choices = [CHOICES[0] | {"offer": f"o{n}", "total_micros_per_hour": n * 1_000_000} for n in range(1, 10)]
+    server.script += [reply(QUOTE | {"offer": "o7", "sizing": SIZING | {"choices": choices}}), page()]
+    told = gpuaas("launch", "--prefer", "cheapest").err
+    assert "* Choice 7   o7" in told
+    assert "o6" not in told
+    assert "3 more, at up to $9.00 an hour" in told
 
 
 def test_a_fraction_is_described_as_one(gpuaas, server):

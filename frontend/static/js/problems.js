@@ -11,7 +11,7 @@ export function showProblem(form, problem) {
   const unplaced = [];
   for (const { field, message } of problem.errors) {
     const path = field.split(".");
-    const named = (depth) => form.querySelector(`[name="${CSS.escape(path.slice(0, depth).join("."))}"]`);
+    const named = (depth) => form.querySelector(`[name="${CSS.escape(path.slice(0, depth).join("."))}"]:not([hidden] :disabled)`);
     const depth = [path.length, 2].find(named) ?? 1;
     const control = named(depth);
     const within = ["words", "integers", "some"].includes(control?.dataset.type) ? [] : path.slice(depth);

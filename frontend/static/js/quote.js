@@ -13,6 +13,7 @@ export function wordsFor(quote, asked, offer) {
   const { total_micros_per_hour: own, unfilled } = quote;
   const most = own + (unfilled?.most_micros_per_hour ?? 0);
   return {
+    "total-name": unfilled ? "Adds to your bill now" : "Total",
     total: unfilled ? tidyPrice(own + unfilled.micros_per_hour, currency) : price(own, currency),
     ...(unfilled && {
       own: price(own, currency),
@@ -20,7 +21,7 @@ export function wordsFor(quote, asked, offer) {
       unfilled: tidyPrice(unfilled.micros_per_hour, currency),
       most: tidyPrice(most, currency),
     }),
-    quota: offer.part ? `${quote.quota_gpus} GPU${unfilled && !quote.quota_gpus ? ": its card counts already" : ""}` : "",
+    quota: offer.part ? (quote.quota_gpus ? `${quote.quota_gpus} GPU` : "None more") : "",
     discount: quote.preemptible && discount > 0 ? `${discount}% off, as it is preemptible` : "",
     start: waits ? capitalised(start ? ahead(start.earliest, start.latest) : "after a wait") : "Now",
     wait: waits ? quote.reason : "",

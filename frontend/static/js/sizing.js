@@ -1,6 +1,8 @@
 // The deploy form's GPU: an offer, or the wishes by which one is chosen.
 import { tidyPrice } from "./money.js";
 
+const CHOICES_SHOWN = 5;
+
 /** What the page knows of an offer: its `name`, list price in `micros`, and which `part` of a card it is, if any. */
 export const offerNamed = (form, id) => form.querySelector(`[name=offer][value="${id}"]`)?.dataset ?? { name: id };
 
@@ -33,8 +35,12 @@ export function showChoices(form, quote) {
   const panel = form.querySelector("#choices");
   panel.hidden = !quote?.sizing;
   if (panel.hidden) return;
-  panel.querySelector("[data-slot=why]").textContent = quote.sizing.reason;
-  const rows = quote.sizing.choices.map((choice) => {
+  const { choices, reason } = quote.sizing;
+  const shown = choices.filter((choice, place) => place < CHOICES_SHOWN || choice.offer === quote.offer);
+  const rest = choices.filter((choice) => !shown.includes(choice)).map((choice) => choice.total_micros_per_hour);
+  const more = rest.length ? ` It has ${rest.length} more, at up to ${tidyPrice(Math.max(...rest), quote.currency)} an hour.` : "";
+  panel.querySelector("[data-slot=why]").textContent = `${reason} While it waits, it takes the first choice that has room.${more}`;
+  const rows = shown.map((choice) => {
     const row = panel.querySelector("template").content.cloneNode(true);
     row.querySelector(".clip").textContent = offerNamed(form, choice.offer).name;
     row.querySelector(".tag").hidden = choice.offer !== quote.offer;

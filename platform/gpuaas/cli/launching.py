@@ -44,7 +44,7 @@ def start(name: str, *, offer: str | None, gpus: int | None, yes: bool, detach: 
             quote = cloud.workloads.quote(draft.spec())
             say(*facts([("GPUs", wording.gpus(quote, simulated=workload.simulated)), *quotes.price_facts(quote)]))
             if workload.sizing and not offer:
-                say(*facts(quotes.choice_facts(workload.sizing, quote.currency)))
+                say(*facts(quotes.choice_facts(workload.sizing, workload.offer, quote.currency)))
             confirm(f"Start {workload.name}?", yes=yes)
             workload = cloud.workloads.start(workload.id, offer=offer, gpus=gpus)
         with watching.detachable(workload.id):

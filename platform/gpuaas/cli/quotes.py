@@ -7,6 +7,8 @@ from gpuaas.protocol.catalog import Offer
 from gpuaas.protocol.sizing import Sizing
 from gpuaas.protocol.workloads import Quote
 
+_CHOICES_SHOWN = 5
+
 
 def price_facts(quote: Quote) -> list[tuple[str, str]]:
     def money(micros: int) -> str:
@@ -23,23 +25,28 @@ def price_facts(quote: Quote) -> list[tuple[str, str]]:
     now, most = (quote.total_micros_per_hour + n for n in (unfilled.micros_per_hour, unfilled.most_micros_per_hour))
     return [
         price,
-        ("Unfilled", f"{effect}. No other tenant can use that card; your other fractions can."),
-        ("In all", f"{money(now)} an hour more on your bill now, and {money(most)} when it is alone on its card"),
+        ("Unfilled", f"{effect}. No other tenant may use that card."),
+        ("In all", f"It adds {money(now)} an hour to your bill now, and at most {money(most)}, alone on its card."),
     ]
 
 
-def choice_facts(sizing: Sizing, currency: str) -> list[tuple[str, str]]:
-    ceiling = sizing.max_price_micros_per_hour
-    choices = [
-        f"{each.offer}: up to {wording.money(each.total_micros_per_hour, currency)} an hour, at {each.speed:.0%} of "
-        f"the best speed ({'measured' if each.measured else 'estimated'})"
-        for each in sizing.choices
-    ]
-    return [
-        ("Sizing", sizing.reason),
-        *((f"  Choice {place}", choice) for place, choice in enumerate(choices, 1)),
-        ("Ceiling", "" if ceiling is None else f"{wording.money(ceiling, currency)} an hour"),
-    ]
+def choice_facts(sizing: Sizing, held: str | None, currency: str) -> list[tuple[str, str]]:
+    """The best few, and the one whose offer is `held`."""
+    lines, rest = [("Sizing", sizing.reason)], []
+    for place, each in enumerate(sizing.choices, 1):
+        if place > _CHOICES_SHOWN and each.offer != held:
+            rest.append(each.total_micros_per_hour)
+            continue
+        price = f"up to {wording.money(each.total_micros_per_hour, currency)} an hour"
+        speed = f"{each.speed:.0%} of the best speed ({'measured' if each.measured else 'estimated'})"
+        lines.append((f"{'*' if each.offer == held else ' '} Choice {place}", f"{each.offer}: {price}, at {speed}"))
+    if rest:
+        lines.append(("  Others", f"{len(rest)} more, at up to {wording.money(max(rest), currency)} an hour"))
+    if len(sizing.choices) > 1:
+        lines.append(("  Rule", "While it waits, it takes the first that has room."))
+    if sizing.max_price_micros_per_hour is not None:
+        lines.append(("Ceiling", f"{wording.money(sizing.max_price_micros_per_hour, currency)} an hour"))
+    return lines
 
 
 def terms(quote: Quote, offer: Offer | None) -> list[str]:
@@ -55,7 +62,7 @@ def terms(quote: Quote, offer: Offer | None) -> list[str]:
         [
             ("GPUs", f"{wording.gpus(quote, simulated=bool(offer and offer.simulated))}, in the pool {quote.pool}"),
             ("Isolation", part and f"{wording.gib(part.gpu_memory_mib)}. {part.isolation_note}"),
-            *(choice_facts(quote.sizing, quote.currency) if quote.sizing else ()),
+            *(choice_facts(quote.sizing, quote.offer, quote.currency) if quote.sizing else ()),
             *price_facts(quote),
             ("Quota", part and f"{quote.quota_gpus:g} GPU more in use"),
             ("Starts", starts if quote.starts_now or not quote.reason else f"{starts}. {quote.reason}"),

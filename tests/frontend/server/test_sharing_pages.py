@@ -97,6 +97,19 @@ def test_a_workload_says_how_it_was_sized(cloud, acme, browser_of):
     assert "Precision bf16" in text
 
 
+def test_a_cheaper_size_that_its_node_lacks_is_offered_as_a_new_workload(cloud, browser_of):
+    add_sharing_node(cloud, 1, mig=1)
+    cloud.add_node(1)
+    add_slice_offer(cloud, SLICE)
+    acme = cloud.add_tenant("acme")
+    show_light_use(cloud, workload := cloud.run(acme))
+    text = text_of(browser_of(acme), f"/t/acme/workloads/{workload}")
+    assert ("Deploy on this size" in text, "keep its files" in text) == (True, False)
+    acme.post(f"workloads/{workload}/stop")
+    cloud.settle()
+    assert "Start on this size" not in text_of(browser_of(acme), f"/t/acme/workloads/{workload}")
+
+
 def test_a_cheaper_size_is_offered_in_the_way_that_the_state_and_the_role_allow(cloud, acme, browser_of):
     workload = cloud.run(acme, name="notebook", command=["jupyter", "a b"])
     path = f"/t/acme/workloads/{workload}"
@@ -105,6 +118,7 @@ def test_a_cheaper_size_is_offered_in_the_way_that_the_state_and_the_role_allow(
     text = text_of(browser_of(acme), path)
     assert "H100 1 run 4% – 3 GiB –" in text
     assert f"{SLICE} would do, for 87% less: $0.40 an hour." in text
+    assert "To keep its files, stop it first" in text
     assert "on this size" not in text_of(browser_of(cloud.add_member("acme", "viewer")), path)
 
     link = unescape(re.search(r'id="relaunch" href="([^"]+)"', browser_of(acme).get(path).text)[1])

@@ -10,7 +10,7 @@ import { wordsFor } from "../quote.js";
 import { adoptSize, offerNamed, showChoices, showWhatApplies } from "../sizing.js";
 
 const TYPING_PAUSE_MS = 200;
-const UNQUOTED = { total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", idle: "", each: "", copies: "", preemptible: "", quota: "" };
+const UNQUOTED = { "total-name": "Total", total: "–", discount: "", start: "–", wait: "", run: "", likely: "", limit: "", idle: "", each: "", copies: "", preemptible: "", quota: "" };
 const FOR_ONE_LAUNCH = ["name", "deadline", "after"];
 
 export function mount(form) {
@@ -18,6 +18,8 @@ export function mount(form) {
   const chosen = (name) => form.querySelector(`[name=${name}]:checked`)?.dataset ?? {};
   const { gpus, nodes, image, command, kind, preemptible, resumable, cost_centre: costCentre } = form.elements;
   let latest = 0;
+  let following = Promise.resolve();
+  let isBehind = false;
   let timer;
   let quoted = {}; // the offer of the latest quote
   let refusal = null; // of the latest quote; a refusal of the launch itself stays until the form changes
@@ -95,6 +97,16 @@ export function mount(form) {
     }
   }
 
+  /** One at a time, or steady news would discard every slow quote. */
+  function followNews() {
+    if (isBehind) return;
+    isBehind = true;
+    following = following.finally(() => {
+      isBehind = false;
+      return requote();
+    });
+  }
+
   form.addEventListener("input", ({ target }) => {
     if (target.name === "template" && !target.value) form.querySelector("#more").open = true;
     if (target.name === "template") adoptTemplate();
@@ -125,7 +137,7 @@ export function mount(form) {
       showProblem(form, error)?.focus();
     }
   });
-  news.addEventListener("refreshed", requote);
+  news.addEventListener("refreshed", followNews);
   wireAttachments(form);
   const offered = form.elements.offer.value;
   adoptTemplate();

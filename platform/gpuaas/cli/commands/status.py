@@ -59,7 +59,7 @@ def show_workload(name: WorkloadName, as_json: Json = False) -> None:
         "GPUs": f"{wording.gpus(workload, simulated=workload.simulated)}, in the pool {workload.pool}",
         "Part": wording.part(workload),
         "Precision": workload.precision,
-        **dict(choice_facts(workload.sizing, currency) if workload.sizing else ()),
+        **dict(choice_facts(workload.sizing, workload.offer, currency) if workload.sizing else ()),
         "Turn": workload.turn_s and write_duration(workload.turn_s),
         "Image": workload.image,
         "Command": shlex.join(workload.command),
