@@ -4,7 +4,6 @@ import asyncio
 import fcntl
 import logging
 import signal
-import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,16 +11,15 @@ from pathlib import Path
 
 from gpuaas.agent.access.doors import doors_for
 from gpuaas.agent.access.tunnel import Tunnel
+from gpuaas.agent.admission import Admission
 from gpuaas.agent.checkpoints.remote import Remote
 from gpuaas.agent.devices.sampler import Sampler
 from gpuaas.agent.devices.simulated.devices import SimulatedDevices
 from gpuaas.agent.devices.source import Devices
 from gpuaas.agent.errors import AgentError
-from gpuaas.agent.findings import Finding
-from gpuaas.agent.joining import CREDENTIAL_FILE, join, saved_credential
+from gpuaas.agent.joining import CREDENTIAL_FILE, saved_credential
 from gpuaas.agent.journal import Journal
 from gpuaas.agent.link import Link
-from gpuaas.agent.machine import survey
 from gpuaas.agent.node import Node
 from gpuaas.agent.options import Options
 from gpuaas.agent.power import CONTACT_FILE, Contact, power_off
@@ -56,20 +54,19 @@ class Agent:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._devices = _make_devices(options)
+        self._admission = Admission(options, self._devices)
         self._leave = asyncio.Event()
         self._shut_down = asyncio.Event()
         self._forsaken = False
-        self._findings: list[Finding] = []
-        self._admission: tuple[str, Inventory] | None = None
 
     async def run(self) -> int:
-        options = self._options
+        options, admission = self._options, self._admission
         handlers = {signal.SIGTERM: self._leave, signal.SIGINT: self._leave, signal.SIGUSR1: self._shut_down}
         for number, event in handlers.items():
             asyncio.get_running_loop().add_signal_handler(number, event.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)
         if options.check:
-            return 0 if await first_of(self._check(), self._leave.wait()) and self._passed() else 1
+            return 0 if await first_of(admission.check(), self._leave.wait()) and admission.passed() else 1
         if options.join_only and saved_credential(options.state_dir):
             logger.info("This node has already joined.")
             return 0
@@ -79,44 +76,19 @@ class Agent:
             interruptions: list[Awaitable[object]] = [self._leave.wait()]
             if not saved_credential(options.state_dir):
                 interruptions += [self._shut_down.wait(), self._await_silence(contact, lambda: False)]
-            await first_of(self._get_admitted(), *interruptions)
-            if self._admission and not options.join_only:
-                await self._serve(*self._admission, contact)
+            await first_of(admission.seek(), *interruptions)
+            if admission.granted and not options.join_only:
+                await self._serve(*admission.granted, contact)
             if self._forsaken and options.shutdown_command:
                 await power_off(options.shutdown_command)
-        return 1 if options.join_only and not self._admission else 0
-
-    def _passed(self) -> bool:
-        return bool(self._findings) and all(finding.level != "error" for finding in self._findings)
-
-    async def _survey(self) -> Inventory:
-        inventory, self._findings = await in_thread(survey, self._options, self._devices)
-        return inventory
-
-    async def _check(self) -> None:
-        await self._survey()
-        sys.stdout.writelines(f"{finding.level:8}{finding.text}\n" for finding in self._findings)
-
-    async def _get_admitted(self) -> None:
-        """A node that has joined carries on in spite of errors: its ranks still have to be watched and billed."""
-        options = self._options
-        inventory = await self._survey()
-        for finding in self._findings:
-            if finding.level != "ok":
-                logger.warning("%s: %s", finding.level, finding.text)
-        credential = saved_credential(options.state_dir)
-        if credential is None:
-            if not self._passed():
-                raise AgentError("This machine cannot join until the errors above are fixed.")
-            credential = await join(options.state_dir, options.server, options.token, inventory)
-        self._admission = (credential, inventory)
+        return 1 if options.join_only and not admission.granted else 0
 
     async def _serve(self, credential: str, inventory: Inventory, contact: Contact) -> None:
         state_dir = self._options.state_dir
         journal = Journal(state_dir / "journal.sqlite3")
         remote_for = partial(Remote, self._options.server, credential)
         node = Node(state_dir, journal, self._make_runtime(), self._devices, remote_for)
-        steward = Steward(node, self._devices, inventory, self._survey)
+        steward = Steward(node, self._devices, inventory, self._admission.survey)
         tunnel = Tunnel(credential, node, doors_for(self._options, node.runtime))
         link = Link(self._options.server, credential, inventory, node, journal, Sampler(self._devices), contact, tunnel)
         node.adopt_ranks()
@@ -156,7 +128,7 @@ class Agent:
                 logger.warning("Could not tidy up: %s", error)
             node.stirred.set()
             await asyncio.sleep(UPKEEP_INTERVAL_S)
-            if not self._passed():  # at boot the driver or the engine may simply be late
+            if not self._admission.passed():  # at boot the driver or the engine may simply be late
                 await steward.survey_again()
 
     async def _await_silence(self, contact: Contact, connected: Callable[[], bool]) -> None:

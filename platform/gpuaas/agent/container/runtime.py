@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from docker.errors import APIError, NotFound
 
 from gpuaas.agent.container import cdi, cgroups, labels, overlay
+from gpuaas.agent.container.containers import Containers
 from gpuaas.agent.container.disks import Disk
 from gpuaas.agent.container.engine import Engine
 from gpuaas.agent.container.images import Images
@@ -36,13 +34,12 @@ class ContainerRuntime:
         self._owner = labels.owner_of(options.state_dir)
         self._simulated = options.simulate is not None
         self._engine = Engine(options.engine)
+        self._containers = Containers(self._engine, self._owner)
         self._images = Images(self._engine, options.state_dir / "images.json")
         self._networks = Networks(self._engine, self._owner, options.allow_network)
         self._workspaces = options.state_dir / "workspaces"
         self.storage = MountedStorage(options.state_dir / "volumes", Path("/run/gpuaas", self._owner))
         self._mps = Mps(Path("/run/gpuaas-mps", self._owner), hidden=[options.state_dir, Path("/run/gpuaas")])
-        self._has_quota = True  # until the engine refuses one
-        self._cpu_counters: dict[str, Path] = {}  # by rank
 
     async def fetch(self, assignment: Assignment, announce: Callable[[str], None]) -> None:
         if assignment.gang:
@@ -69,7 +66,7 @@ class ContainerRuntime:
         rdma_files = find_rdma().files if assignment.rdma and not self._simulated else []
         image_id = self._images.admit(assignment.image, assignment.tenant_id)
         folder.path.mkdir(parents=True, exist_ok=True)  # tells `release` that there may be something to undo
-        self._remove_container(assignment.rank_id)  # made before a crash, and never started
+        self._containers.remove(assignment.rank_id)  # made before a crash, and never started
         self.storage.detach(assignment.rank_id)
         workspace = self._disk(assignment.workload_id).mount(assignment.disk_mib)
         mounts = [bind_mount(workspace, "/workspace"), *self.storage.attach(assignment)]
@@ -95,40 +92,40 @@ class ContainerRuntime:
                 gpu_uuids=gpu_uuids,
                 rdma_files=rdma_files,
             )
-            self._create_container(assignment.rank_id, settings(grant=Grant()))
+            self._containers.create(assignment.rank_id, settings(grant=Grant()))
             if gpu_uuids and isinstance(part := assignment.part, Fraction) and part.kind == "mps":
                 user_id, _ = self.user(assignment.rank_id)  # it picks the daemon, and only a container can tell it
-                self._remove_container(assignment.rank_id)
-                self._create_container(assignment.rank_id, settings(grant=self._mps.join(assignment, part, user_id)))
+                self._containers.remove(assignment.rank_id)
+                self._containers.create(assignment.rank_id, settings(grant=self._mps.join(assignment, part, user_id)))
         return self.resume(assignment.rank_id)
 
     def workspace(self, workload_id: str) -> Path:
         return self._disk(workload_id).files
 
     def user(self, rank_id: str) -> tuple[int, int]:
-        return user_of(self._engine, self._name(rank_id))
+        return user_of(self._engine, self._containers.name(rank_id))
 
     def resume(self, rank_id: str) -> ShimPlan:
         """The container's labels hold all else that a shim needs."""
-        return ShimPlan("gpuaas.agent.container.shim", {"engine": self._engine.address, "name": self._name(rank_id)})
+        name = self._containers.name(rank_id)
+        return ShimPlan("gpuaas.agent.container.shim", {"engine": self._engine.address, "name": name})
 
     def cpu_s(self, ranks: Mapping[str, RankFolder]) -> dict[str, float]:
         totals_s = {}
         for rank_id in ranks:
             with suppress(AgentError, OSError):  # it has just ended, or the engine is away
-                totals_s[rank_id] = cgroups.read_cpu_s(self._cpu_counter(rank_id))
+                totals_s[rank_id] = cgroups.read_cpu_s(self._containers.cpu_counter(rank_id))
         return totals_s
 
     def pids(self, rank_id: str, folder: RankFolder) -> set[int] | None:
         with suppress(AgentError, OSError):
-            return cgroups.members(self._cpu_counter(rank_id))
+            return cgroups.members(self._containers.cpu_counter(rank_id))
         return None
 
     def release(self, rank_id: str, workload_id: str, folder: RankFolder) -> None:
         if not folder.path.exists():
             return
-        self._remove_container(rank_id)
-        self._cpu_counters.pop(rank_id, None)
+        self._containers.remove(rank_id)
         self._mps.leave(rank_id)
         self.storage.detach(rank_id)
         self._disk(workload_id).unmount()
@@ -157,42 +154,15 @@ class ContainerRuntime:
         self._mps.tidy()
 
     async def open_shell(self, rank_id: str, folder: RankFolder, cols: int, rows: int) -> Shell:
-        opening = in_thread(ExecShell, self._engine, self._name(rank_id), cols, rows)
+        opening = in_thread(ExecShell, self._engine, self._containers.name(rank_id), cols, rows)
         try:
             return await asyncio.shield(opening)
         except asyncio.CancelledError:
             opening.add_done_callback(_close_unwanted)
             raise
 
-    def _name(self, rank_id: str) -> str:
-        return labels.container_name(self._owner, rank_id)
-
     def _disk(self, workload_id: str) -> Disk:
         return Disk(self._workspaces / f"workload-{workload_id}")
-
-    def _cpu_counter(self, rank_id: str) -> Path:
-        if (counter := self._cpu_counters.get(rank_id)) is None:
-            with self._engine.api() as api:
-                pid = api.inspect_container(self._name(rank_id))["State"]["Pid"]
-            counter = self._cpu_counters[rank_id] = cgroups.cpu_counter(pid)
-        return counter
-
-    def _create_container(self, rank_id: str, settings: dict[str, Any]) -> None:
-        with self._engine.api() as api:
-            if api.info().get("DefaultRuntime", "").startswith("nvidia"):
-                settings["HostConfig"]["Runtime"] = "runc"  # NVIDIA's lets an image pick devices in other ways too
-            create: Callable[[dict[str, Any], str], object] = api.create_container_from_config
-            if self._has_quota:
-                with suppress(APIError):
-                    create(settings, self._name(rank_id))
-                    return
-            del settings["HostConfig"]["StorageOpt"]
-            create(settings, self._name(rank_id))
-            self._has_quota = False
-
-    def _remove_container(self, rank_id: str) -> None:
-        with self._engine.api() as api, suppress(NotFound):
-            api.remove_container(self._name(rank_id), force=True, v=True)
 
 
 def _close_unwanted(opening: "asyncio.Future[ExecShell]") -> None:
