@@ -1,6 +1,6 @@
 """Reads a workload's profile, in the scheduler's terms."""
 
-from django.db.models import QuerySet, Window
+from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 from pydantic import TypeAdapter
 
@@ -22,7 +22,7 @@ def key_of(workload: Workload) -> str:
 
 def place_among(*alike: str) -> Window:
     """1 for the newest of the trials that are alike in these fields."""
-    return Window(RowNumber(), partition_by=alike, order_by=NEWEST_FIRST)
+    return Window(RowNumber(), partition_by=[F(name) for name in alike], order_by=NEWEST_FIRST)
 
 
 def trials_of(workload: Workload) -> QuerySet[Trial]:

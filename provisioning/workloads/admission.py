@@ -26,6 +26,7 @@ from tenants.models import Tenant
 
 T = TypeVar("T")
 
+_MOST_LAUNCHED_WITH_ARRAY = 10_000  # every cycle of a pool reads all that wait
 _AS_GIVEN = {"template", "env", "gpus", "nodes", "resumable", "priority", "deadline", "checkpoint_every_s", "retry"}
 _AS_GIVEN |= {"volumes", "mounts", "turn_s", "traffic", "precision"}
 
@@ -48,6 +49,8 @@ def draft_workload(spec: WorkloadSpec, *, actor: Actor) -> Workload:
     workload.labels = funding.labels_for(workload, spec.labels, spec.cost_centre)
     require_secrets(workload)
     check_spec(spec, workload)
+    if spec.array:
+        _check_queue_length(workload, spec.array)
     if spec.upload:
         check_upload(spec.upload)
     dependencies.hold(workload)
@@ -83,6 +86,12 @@ def _filled_in(spec: WorkloadSpec) -> WorkloadSpec:
     """There are two ways to give a size, and the spec's own wins over its template's."""
     overruled = SIZING_FIELDS if spec.offer else ("offer",) if spec.sizing_fields else ()
     return filled_in(spec).model_copy(update={name: getattr(spec, name) for name in overruled})
+
+
+def _check_queue_length(workload: Workload, size: int) -> None:
+    if (launched := funding.launched(workload.tenant_id).count()) + size > _MOST_LAUNCHED_WITH_ARRAY:
+        message = f"{launched:,} workloads wait or run, and an array may bring that to {_MOST_LAUNCHED_WITH_ARRAY:,}."
+        raise Invalid({"array": f"{message} Launch it once more have ended."}, code="over_limit")
 
 
 def _offers_by_merit(spec: WorkloadSpec, tenant: Tenant) -> list[str]:

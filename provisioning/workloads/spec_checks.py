@@ -7,14 +7,12 @@ from gpuaas.common import clock
 from gpuaas.common.errors import Invalid
 from gpuaas.protocol.spec import WorkloadSpec
 from provisioning.secrets.queries import secret_values
-from provisioning.workloads import funding
 from provisioning.workloads.models import Workload
 
 # Linux allows a process 2 MiB of arguments and environment, and every byte rides in each message to the node.
 _MOST_COMMAND_BYTES = 128 << 10
-# Each job of an array has its own copy of those, and every cycle of its pool reads all that wait.
+# Each job of an array has its own copy of those.
 _MOST_ARRAY_BYTES = 16 << 20
-_MOST_LAUNCHED_WITH_ARRAY = 10_000
 
 
 def check_spec(spec: WorkloadSpec, workload: Workload) -> None:
@@ -45,9 +43,6 @@ def _check_array(workload: Workload, size: int) -> None:
     if size * _size_bytes(chain(workload.command, *workload.env.items())) > _MOST_ARRAY_BYTES:
         message = f"Its jobs' commands and `env` may be {_MOST_ARRAY_BYTES >> 20} MiB in all. Put data in an upload."
         raise Invalid({"array": message})
-    if (launched := funding.launched(workload.tenant_id).count()) + size > _MOST_LAUNCHED_WITH_ARRAY:
-        message = f"{launched:,} workloads wait or run, and an array may bring that to {_MOST_LAUNCHED_WITH_ARRAY:,}."
-        raise Invalid({"array": f"{message} Launch it once more have ended."}, code="over_limit")
 
 
 def _size_bytes(texts: Iterable[str]) -> int:
