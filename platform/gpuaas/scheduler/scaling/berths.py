@@ -1,10 +1,10 @@
 """Room that work could be put in: what is free on a node that is up, and the whole of one that is yet to come."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpuaas.scheduler.model import MIG, WHOLE, Part, Request, Run, Shape
+from gpuaas.scheduler.model import MIG, Part, Request, Run, Shape
+from gpuaas.scheduler.scaling.cards import Cards
 from gpuaas.scheduler.scaling.model import Listing, Rental
 from gpuaas.scheduler.snapshot import Snapshot
 
@@ -62,30 +62,18 @@ class Berth:
         self.claims.remove(request.id)
 
     def _more_gpus(self, fraction: Part) -> int:
-        return _cards_for([*self.fractions, fraction]) - _cards_for(self.fractions)
+        return 0 if Cards(self.fractions).has_room(fraction) else 1
 
     def _change(self, shape: Shape, sign: int) -> None:
         if shape.is_part:
-            before = _cards_for(self.fractions)
+            before = len(Cards(self.fractions))
             (self.fractions.remove if sign > 0 else self.fractions.append)(shape.part)
-            self.gpus += before - _cards_for(self.fractions)
+            self.gpus += before - len(Cards(self.fractions))
         else:
             self.gpus += sign * shape.gpus
         self.cpu_milli += sign * shape.cpu_milli
         self.memory_mib += sign * shape.memory_mib
         self.disk_mib += sign * shape.disk_mib
-
-
-def _cards_for(fractions: list[Part]) -> int:
-    """If each takes the first card of its circle that has room."""
-    filled: dict[str, list[int]] = defaultdict(list)
-    for part in fractions:
-        cards = filled[part.circle]
-        if (card := next((at for at, milli in enumerate(cards) if milli + part.milli <= WHOLE), None)) is None:
-            cards.append(part.milli)
-        else:
-            cards[card] += part.milli
-    return sum(map(len, filled.values()))
 
 
 def berths(snapshot: Snapshot, gpu_type: str, rentals: list[Rental]) -> Iterator[Berth]:
