@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from gpuaas.scheduler.decisions import Cause, Ground
 from gpuaas.scheduler.model import Part
 from tests.rigs.cluster import Cluster, card_node, fraction, mig, quota
@@ -177,3 +179,71 @@ def test_a_crowded_fraction_moves_only_to_a_card_that_is_known_to_be_idle_and_wi
     assert cluster.evictions == []
     crowd(cluster, slow, loads={cluster.card(alone): 0.1})
     assert cluster.card(slow) == cluster.card(alone)
+
+
+def test_one_idle_card_draws_one_crowded_fraction_however_many_plans_come_before_it_is_busy():
+    cluster = Cluster([card_node("n", 4)], grace_s=30)
+    jobs = [start(cluster, "a", fraction(500), resumable=True) for _ in range(6)]
+    crowd(cluster, *jobs)
+    cluster.pass_time(30)
+    [(moved, _)] = cluster.evictions
+    crowd(cluster, loads={cluster.card(moved): 0})
+    assert len(cluster.evictions) == 1
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_fractions_that_will_share_a_card_take_back_only_one(trusted):
+    cluster = Cluster([card_node("n", 4)], grace_s=30, trusted=trusted, a=quota(4), b=quota())
+    for _ in range(4):
+        start(cluster, "b", Part(), preemptible=True)
+    jobs = [cluster.submit("a", part=fraction(250)) for _ in range(5)]
+    cluster.pass_time(60)
+    assert (len(set(map(cluster.card, jobs))), len(cluster.evictions)) == (2, 2)
+
+
+def test_urgent_fractions_at_the_limit_displace_one_whole_gpu_between_them():
+    cluster = Cluster([card_node("n", 4)], grace_s=30, a=quota(limit=2))
+    for _ in range(2):
+        start(cluster, "a", Part(), resumable=True, priority=-1)
+    jobs = [cluster.submit("a", part=fraction(500), resumable=True, priority=1) for _ in range(2)]
+    cluster.pass_time(60)
+    assert (len(set(map(cluster.card, jobs))), len(cluster.evictions)) == (1, 1)
+
+
+@pytest.mark.parametrize("part", [Part(), fraction(500)])
+def test_nothing_is_evicted_from_a_cordoned_card_to_make_room(part):
+    cluster = Cluster([card_node("n", 1)], a=quota(1), b=quota())
+    start(cluster, "b", part, preemptible=True)
+    [node] = cluster.nodes
+    cluster.nodes = [replace(node, cards=(replace(node.cards[0], open=False),))]
+    cluster.snapshot = cluster.rebuilt()
+    cluster.now += 60
+    cluster.submit("a")
+    assert cluster.decide().evictions == {}
+
+
+def test_a_tenants_own_fractions_do_not_keep_its_limit_from_a_whole_gpu_for_ever():
+    cluster = Cluster([card_node("n", 2)], a=quota(limit=1))
+    start(cluster, "a", fraction(250), lasts_s=2 * HOUR_S)
+    whole = cluster.submit("a")
+    for _ in range(30):
+        cluster.submit("a", part=fraction(250), lasts_s=2 * HOUR_S)
+        cluster.pass_time(HOUR_S)
+    assert 24 * HOUR_S <= cluster.started_at[whole] <= 26 * HOUR_S
+
+
+def test_a_slice_that_has_reserved_a_node_leaves_its_whole_gpus_to_others():
+    cluster = Cluster([card_node("n", 2, mig=1)])
+    start(cluster, "a", mig("1g"))
+    large = cluster.submit("a", part=mig("7g"))
+    cluster.pass_time(25 * HOUR_S)
+    assert cluster.cause(large) == Cause.RESERVING
+    start(cluster, "a", Part(), priority=-1)
+
+
+def test_a_guarantee_evicts_a_slice_that_holds_memory_it_needs_though_not_its_place():
+    cluster = Cluster([card_node("n", 1, mig=1, card_mib=79_000)], a=quota(1), b=quota())
+    start(cluster, "b", mig("4g"), preemptible=True)
+    owner = cluster.submit("a", part=mig("3g"))
+    cluster.pass_time(60)
+    assert owner in cluster.started_at

@@ -1,7 +1,9 @@
 """A request comes to a place, is told to go, and is gone: each step in the room and in the books at once."""
 
+from dataclasses import replace
+
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import Request
+from gpuaas.scheduler.model import Part, Request
 from gpuaas.scheduler.room import Place, Room
 from gpuaas.scheduler.seating import NOW, SOON
 
@@ -16,6 +18,17 @@ def promise(room: Room, books: Books, request: Request, place: Place) -> None:
     _charge_held(room, books, request, place, 1)
     _charge_shared(room, books, request, place, 1)
     room.promise(request, place)
+
+
+def promise_beside(room: Room, books: Books, request: Request, column: int) -> None:
+    """For a fraction, on a card that is promised to another of its tenant's. A closed one is counted whole already."""
+    own_milli, place = request.own_milli, Place([column])
+    if request.shape.part.closed_for:
+        books.hold(request, own_milli, -own_milli)
+    else:
+        _charge_held(room, books, request, place, 1)
+        _charge_shared(room, books, request, place, 1)
+    room.promise(replace(request, shape=request.shape._replace(gpus=0, part=Part())), place)
 
 
 def dismiss(room: Room, books: Books, request: Request, place: Place) -> None:

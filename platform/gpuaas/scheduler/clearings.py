@@ -21,9 +21,10 @@ def by_card(room: Room, victims: Sequence[Victim]) -> list[Victim]:
     gone: set[str] = set()
     bundles = {}
     for card, (first, *mates) in fractions.items():
-        if len(room.seating.staying(room.seating.index[card])) == 1 + len(mates):
+        if len(room.seating.staying(index := room.seating.index[card])) == 1 + len(mates):
             cost, safe_until = sum(v.cost for v in (first, *mates)), max(v.safe_until for v in (first, *mates))
-            bundles[first.id] = replace(first, gpus=1, cost=cost, safe_until=safe_until, mates=tuple(mates))
+            gpus = int(room.seating.cards[index].open)
+            bundles[first.id] = replace(first, gpus=gpus, cost=cost, safe_until=safe_until, mates=tuple(mates))
             gone.update(each.id for each in mates)
     return [bundles.get(each.id, each) for each in victims if each.id not in gone]
 
@@ -43,10 +44,11 @@ def clearings(
     for card, places in zip(spots.cards.tolist(), spots.places.tolist(), strict=True):
         column, staying = int(seating.column[card]), seating.staying(card)
         must_go: list[Resident] | None = None
-        if part.sharing == MIG:
-            must_go = [each for each in staying if each.places & places]
-        elif staying and staying[0].part.circle == part.circle:
-            must_go = _least_to_fit(staying, by_id, WHOLE - part.milli, seating.size_mib[card] - part.memory_mib)
+        if part.sharing == MIG or (staying and staying[0].part.circle == part.circle):
+            beside = [each for each in staying if not each.places & places]
+            must_go = _least_to_fit(beside, by_id, WHOLE - part.milli, seating.size_mib[card] - part.memory_mib)
+            if must_go is not None:
+                must_go += [each for each in staying if each.places & places]
         elif not joining and (staying or room.soon[room.row(shape.gpu_type), column] > 0):
             must_go = staying
         if must_go is not None and all(each.id in by_id for each in must_go):

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuaas.scheduler import bookings
-from gpuaas.scheduler.decisions import Eviction, Plan
+from gpuaas.scheduler.decisions import Cause, Eviction, Plan, Wait
 from gpuaas.scheduler.model import ANY, Request, Run
 from gpuaas.scheduler.placement.choice import choose
 from gpuaas.scheduler.policy import Policy
+from gpuaas.scheduler.promised_cards import PromisedCards
 from gpuaas.scheduler.ranking import Standing, Victim
 from gpuaas.scheduler.room import Columns, Place
 from gpuaas.scheduler.snapshot import Snapshot
@@ -31,6 +32,7 @@ class Draft:
         self.shared_reach = Reach(self.room.owned, shared=True)
         self.doomed: set[str] = set()  # runs that are evicted, or will be once their minimum time is up
         self.started_on: dict[int, list[Request]] = {}
+        self._promised_cards = PromisedCards(self.room)
 
     def standing(self, tenant: str) -> Standing:
         return Standing.of(self.snapshot, tenant, self.now, self.policy)
@@ -123,7 +125,17 @@ class Draft:
 
     def hold(self, request: Request, columns: Sequence[int]) -> None:
         if columns:
-            bookings.promise(self.room, self.books, request, self.room.to_promise(request.shape, columns))
+            place = self.room.to_promise(request.shape, columns)
+            bookings.promise(self.room, self.books, request, place)
+            self._promised_cards.note(request, place)
+
+    def promise_beside(self, request: Request) -> Wait | None:
+        """Room on a card that is being emptied for another fraction of its tenant, if there is any."""
+        if not request.shape.is_part or (column := self._promised_cards.join(request)) is None:
+            return None
+        bookings.promise_beside(self.room, self.books, request, column)
+        self.plan.promised.append(request.id)
+        return Wait(Cause.MAKING_ROOM, {"runs": 0})
 
     def evict(self, run: Run, eviction: Eviction | None) -> None:
         """With no `eviction`, its room is only spoken for."""

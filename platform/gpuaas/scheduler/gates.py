@@ -3,7 +3,7 @@
 from gpuaas.scheduler.books import needed_milli
 from gpuaas.scheduler.decisions import Cause, Wait
 from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import ANY, EACH_USER, Request
+from gpuaas.scheduler.model import ANY, EACH_USER, Request, user_key
 
 # Quota cannot be backfilled, so it is kept for a request only after this wait.
 _PATIENCE_S = 1800
@@ -13,6 +13,7 @@ class Gates:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self._kept_limits: set[tuple[str, str]] = set()  # a tenant and the limit's key
+        self._kept_from_joiners: set[tuple[str, str]] = set()  # of those
         self._kept_firm: set[tuple[str, str]] = set()  # a tenant, or ANY for all, and a GPU type
 
     def limit_wait(self, request: Request) -> Wait | None:
@@ -26,17 +27,30 @@ class Gates:
                 return Wait(cause, {"used_milli": used_milli, "limit_milli": limit_milli})
         return Wait(Cause.BEHIND_RESERVATION) if self.is_limit_kept(request) else None
 
+    def may_join(self, request: Request, *, is_promised: bool = False) -> bool:
+        """A card that counts whole against its tenant already. One that `is_promised` will be within its limits."""
+        if not request.shape.part.closed_for:
+            return False
+        books, kept = self.draft.books, self._kept_from_joiners
+        in_the_way = books.limits_in_the_way(request, joining=True)
+        if user_key(request.user) in in_the_way or (in_the_way and not is_promised):
+            return False
+        return not any((request.tenant, key) in kept for key, _, _ in books.limits(request))
+
     def is_limit_kept(self, request: Request) -> bool:
         """For a request ahead of this one."""
         kept = self._kept_limits
         return bool(kept) and any((request.tenant, key) in kept for key, _, _ in self.draft.books.limits(request))
 
     def keep_limit(self, request: Request) -> None:
-        """So that smaller requests do not take each GPU of it as it comes free."""
+        """So that smaller requests do not take each GPU of it as it comes free, nor in the end fill its shared cards."""
         if self._is_impatient(request):
             books = self.draft.books
             if all(request.milli <= limit for _, _, limit in books.limits(request)):
-                self._kept_limits.update((request.tenant, key) for key in books.limits_in_the_way(request))
+                kept = {(request.tenant, key) for key in books.limits_in_the_way(request)}
+                self._kept_limits |= kept
+                if self.draft.now - request.queued_at >= self.draft.policy.reserve_after_s:
+                    self._kept_from_joiners |= kept
 
     def firm_wait(self, request: Request) -> Wait | None:
         """Work that cannot be evicted must stay off other tenants' guarantees, even while they are idle."""

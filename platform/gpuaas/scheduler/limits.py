@@ -21,6 +21,9 @@ class _Afterwards:
     def remove(self, run: Run, *, was_dismissed: bool = False) -> None:
         bookings.release(self.room, self.books, run.request, self.room.place(run), was_dismissed=was_dismissed)
 
+    def is_alone(self, fraction: Run) -> bool:
+        return len(self.room.seating.residents[self.room.seating.index[fraction.seats[0].card]]) == 1
+
 
 def enforce_limits(draft: Draft, tenant: str) -> None:
     """After a limit is lowered, preemptible work makes way, lowest rank first. Other work goes on."""
@@ -51,7 +54,7 @@ def with_place_under_limits(draft: Draft, request: Request, choice: Choice, own:
         for victim in one_by_one([bundle]):
             its = victim.run.request
             # A fraction that leaves others on its closed card gives back nothing but its user's part.
-            frees_quota = bundle.gpus or not its.shape.part.closed_for
+            frees_quota = not its.shape.part.closed_for or bundle.mates or after.is_alone(victim.run)
             relieved = {key for key, _, _ in after.books.limits(its)} if frees_quota else {user_key(its.user)}
             if in_the_way() & relieved:
                 after.remove(victim.run)

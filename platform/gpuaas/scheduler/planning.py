@@ -105,6 +105,8 @@ class Planner:
             return self._start(request, place)
         if place := self._place_on_own_card(request):
             return self._start(request, place)
+        if self.gates.may_join(request, is_promised=True) and self._promised(request, draft.promise_beside(request)):
+            return True
         if not (wait := self.gates.limit_wait(request)):
             return self._find_room(request, rank, reaches, last_try=last_try)
         if self._displace(request, rank, reaches):
@@ -115,8 +117,7 @@ class Planner:
         return False
 
     def _place_on_own_card(self, request: Request) -> Place | None:
-        """Its tenant holds such a card whole already, so guarantees and the tenant's limits have nothing to say."""
-        if not request.shape.part.closed_for or self.draft.books.limits_in_the_way(request, joining=True):
+        if not self.gates.may_join(request):
             return None
         return self._first_place(request, self.draft.every_reach(request), joining=True)
 
@@ -163,6 +164,8 @@ class Planner:
                     return self._start(request, self._with_home(request, held, draft.choose(part, fitting)))
         if rented and not at_home and (with_rented := draft.widest(request, reaches)):
             reaches, widest = [with_rented], with_rented
+        if not (firm_wait or shape.part.closed_for) and self._promised(request, draft.promise_beside(request)):
+            return True
         if reaches and self._promised(request, self.preemption.make_room(rest, rank, reaches[-1])):
             draft.hold(request, at_home)
             return True

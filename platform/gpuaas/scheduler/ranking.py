@@ -4,6 +4,7 @@ A rank is a logarithm, so that its factors add. Tiers are so far apart that no f
 """
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -144,13 +145,20 @@ class Standing:
             run,
             columns,
             request.shape.gpu_type,
-            0 if request.shape.is_part else request.shape.gpus,
+            0 if request.shape.is_part else self._open_cards(run),
             request.milli // request.shape.nodes * self.room.count_shared(columns),
             run.started_at + self.policy.min_run_s,
             self._merit(request, predicted, reached, run.started_at - request.queued_at),
             now,
             until if request.deadline is None else min(until, self.step_at + STEP_S),
         )
+
+    def _open_cards(self, run: Run) -> int:
+        """On the node where it has most. One that is out of service is of no use to the next run."""
+        seating = self.room.seating
+        cards = [seating.index[seat.card] for seat in run.seats]
+        closed = Counter(seating.column[card] for card in cards if not seating.cards[card].open)
+        return run.request.shape.gpus - (min(closed.values()) if 0 < len(closed) == len(run.nodes) else 0)
 
     def _merit(self, request: Request, predicted: Distribution, reached: int, last_wait_s: float) -> Merit:
         policy, waited_s = self.policy, last_wait_s + (0 if request.turn_s else request.waited_s)

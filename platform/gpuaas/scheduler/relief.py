@@ -9,6 +9,8 @@ from gpuaas.scheduler.room import Place
 
 # A card that is busier than this would be little better. Lower moves less work, and leaves more of it slow.
 _IDLE_LOAD = 0.35
+# A card's load says nothing of a run that is younger than this. Shorter draws more onto one that is still starting.
+_WARM_UP_S = 120
 
 
 class Relief:
@@ -18,6 +20,9 @@ class Relief:
     def move_crowded_runs(self) -> None:
         """Into room that nothing waiting has taken. One leaves a card at a time: that may be enough for the rest."""
         draft, seating = self.draft, self.draft.room.seating
+        for _, run in sorted(draft.snapshot.leaving.items()) if draft.snapshot.crowded else ():
+            if run.crowded and (place := self.idler_place(run.request, than=run.seats[0].card)):
+                self._keep(run.request, place)
         for _, run in sorted(draft.snapshot.crowded.items()):
             request, neighbours = run.request, seating.residents[seating.index[run.seats[0].card]]
             if not request.resumable or len(neighbours) == 1 or any(each.leaving for each in neighbours):
@@ -26,8 +31,7 @@ class Relief:
                 draft.wake_at(safe_until)
             elif place := self.idler_place(request, than=run.seats[0].card):
                 draft.evict(run, Eviction(Ground.CROWDED))
-                is_shared = seating.residents[seating.index[place.seats[0].card]]
-                bookings.promise(draft.room, draft.books, request, place if is_shared else Place(place.columns))
+                self._keep(request, place)
 
     def idler_place(self, request: Request, *, than: str) -> Place | None:
         """A card that is in use comes before an empty one, which would cost its tenant or the pool more."""
@@ -45,6 +49,12 @@ class Relief:
                     return Place([int(seating.column[seating.index[seat.card]])], (seat,))
         return None
 
+    def _keep(self, request: Request, place: Place) -> None:
+        """So that no other moves for the same room."""
+        room = self.draft.room
+        is_shared = room.seating.residents[room.seating.index[place.seats[0].card]]
+        bookings.promise(room, self.draft.books, request, place if is_shared else Place(place.columns))
+
     def _is_over_a_limit(self, request: Request, *, joining: bool) -> bool:
         """A run that moves takes its own part along, so only a newly closed card can add to any use."""
         books, is_closed = self.draft.books, bool(request.shape.part.closed_for)
@@ -53,9 +63,12 @@ class Relief:
         return is_closed and not joining and bool(books.limits_in_the_way(request) - {user_key(request.user)})
 
     def _load(self, seat: Seat) -> float:
-        """Unknown counts as busy, and so does a card that has gained a resident since it was measured."""
-        index = self.draft.room.seating.index[seat.card]
-        residents, load = self.draft.room.seating.residents[index], self.draft.room.seating.cards[index].load
+        """Unknown counts as busy, and so does a card that has lately gained a resident."""
+        draft, index = self.draft, self.draft.room.seating.index[seat.card]
+        residents, load = draft.room.seating.residents[index], draft.room.seating.cards[index].load
         if not residents:
             return 0
-        return load if load is not None and residents == self.draft.snapshot.room.seating.residents[index] else 1
+        if load is None or residents != draft.snapshot.room.seating.residents[index]:
+            return 1
+        newest_at = max(draft.snapshot.running[each.id].started_at for each in residents)
+        return load if draft.now - newest_at >= _WARM_UP_S else 1

@@ -74,6 +74,8 @@ class Reservations:
             found = [each for each in found if each is own or (each.guaranteed and not request.preemptible)]
         if own and not (shared and own.shared):
             found = [*found, own]
+        if request.shape.part.sharing != MIG:  # it could not take the card that a slice waits for
+            found = [each for each in found if each.request.shape.part.sharing != MIG]
         return [each for each in found if not each.young] if request.resumable else found
 
     def _choose(self, reservation: _Reservation) -> list[int]:
