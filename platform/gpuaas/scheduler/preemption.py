@@ -37,7 +37,9 @@ class Preemption:
         among = self.reservations.open_to(request, reach.among, shared=shared)
         for joining in _ways_in(request) if draft.snapshot.leaving or draft.doomed else ():
             if choice := _already_coming(draft, request, among, joining=joining):
-                return self._carry_out(request, choice)
+                wait = self._carry_out(request, choice)
+                self.consolidation.movers.keep_promises(request)
+                return wait
         if self._is_spent():
             return None
         if choice := self._take_from_guests(request):
@@ -46,9 +48,7 @@ class Preemption:
         is_passing = shared and request.ran_s and not draft.books.is_guaranteed(request)
         if not is_passing and (moves := self.consolidation.find_moves(request, Reach(among, shared))):
             wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
-            for moved, columns in moves.homes:
-                room.promise(moved, room.to_promise(moved.shape, columns))
-                draft.plan.promised.append(moved.id)
+            self.consolidation.movers.promise(moves.homes)
             return wait
         own = self._own_victims(request, rank, shared=shared)
         choice = self._take_from_others(request, own, among) if shared else None

@@ -4,6 +4,7 @@ A GPU type's row counts the cards that can be taken whole. What is left of the o
 """
 
 import copy
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuaas.scheduler.model import MIG, Node, Request, Run, Seat, Shape
+from gpuaas.scheduler.placement.layout import Layout
 from gpuaas.scheduler.seating import NOW, SOON, Seating, Spots
 
 Columns = NDArray[np.intp]
@@ -35,7 +37,8 @@ class Room:
             [n.cpu_milli, n.memory_mib, n.disk_mib, *(n.gpus.get(each, 0) for each in types), 0] for n in self.nodes
         ]
         self.capacity: Amounts = np.array(sizes, np.int64).reshape(len(nodes), _SIZES + len(types) + 1).T.copy()
-        self.seating = Seating(self.nodes)
+        self.seating, self.layout = Seating(self.nodes), Layout(self.nodes)
+        self.crossings: Counter[str] = Counter()  # of each uplink, by gangs with heavy traffic. Forks share it
         for card, column in zip(self.seating.cards, self.seating.column.tolist(), strict=True):
             if card.mig:
                 self.capacity[self.row(card.gpu_type), column] -= 1
@@ -127,6 +130,8 @@ class Room:
 
     def take(self, request: Request, place: Place) -> None:
         self._add(request.shape, place.columns, -1, self.free, self.soon)
+        if request.heavy_traffic:
+            self.crossings = self.crossings + self.layout.crossed(place.columns)
         for seat in place.seats:
             self._count_card(request, seat, -1)
             self.seating.seat(request.id, request.shape.part, seat)
@@ -141,6 +146,8 @@ class Room:
     def release(self, request: Request, place: Place, *, was_dismissed: bool = False) -> None:
         amounts = (self.free,) if was_dismissed else (self.free, self.soon)
         self._add(request.shape, place.columns, 1, *amounts)
+        if request.heavy_traffic:
+            self.crossings = self.crossings - self.layout.crossed(place.columns)
         for seat in place.seats:
             self.seating.unseat(request.id, request.shape.part, seat)
             self._count_card(request, seat, 1, views=(NOW,) if was_dismissed else (NOW, SOON))
@@ -163,13 +170,13 @@ class Room:
     def tightest(self, shape: Shape, fitting: Columns) -> list[int]:
         """The fullest nodes that fit, which keeps the emptiest whole for large requests. Rented nodes come last."""
         if self.has_rented:
-            return sorted(fitting.tolist(), key=lambda column: self._dearness(shape, column))[: shape.nodes]
+            return sorted(fitting.tolist(), key=lambda column: self.dearness(shape, column))[: shape.nodes]
         spare = self.free[self.row(shape.gpu_type)][fitting]
         if shape.nodes == 1:
             return [int(fitting[spare.argmin()])]
         return fitting[spare.argsort(kind="stable")[: shape.nodes]].tolist()  # type: ignore[no-any-return]
 
-    def _dearness(self, shape: Shape, column: int) -> tuple[int, float, int]:
+    def dearness(self, shape: Shape, column: int) -> tuple[int, float, int]:
         """Room on a rented node that is in use is paid for anyway. An empty one could be given back."""
         node, spare = self.nodes[column], int(self.free[self.row(shape.gpu_type), column])
         if not node.rented:

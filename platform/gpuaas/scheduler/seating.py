@@ -48,6 +48,7 @@ class Seating:
         self.part_count = 0
         self._taken: Numbers = np.zeros((7, len(self.cards)), np.int64)
         self._name_rows()
+        self.measured_milli = self.milli[NOW]  # what `Card.load` knows of: forks keep the original's
         self._circles = {"": 0}
         self._spots: dict[tuple[str, Part], Spots] = {}
 

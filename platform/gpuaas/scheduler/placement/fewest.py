@@ -1,0 +1,136 @@
+"""The fewest runs to move so that a request fits one node. The search is best first: exact, up to its bounds."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuaas.scheduler.model import MIG, WHOLE, Request, Run, Shape
+from gpuaas.scheduler.placement.rehousing import Homes, Rehousing
+from gpuaas.scheduler.placement.stranding import free_milli
+from gpuaas.scheduler.room import Columns, Room
+from gpuaas.scheduler.seating import NOW
+
+_MOST_SUBSETS = 128  # of the runs on one card, or of the cards of one node
+_MOST_STEPS = 256
+_MOST_TRIALS = 12  # each looks for homes on a copy of the pool
+
+Ids = frozenset[str]
+
+
+class Clearing(NamedTuple):
+    column: int
+    homes: Homes
+
+
+def fewest_moves(
+    room: Room, request: Request, among: Columns, movable: Iterable[Sequence[Run]], rehousing: Rehousing, most: int
+) -> Clearing | None:
+    """`movable` has runs on one node each, in groups of one shape and reach. Of equally few, the smallest move."""
+    shape, rooms = request.shape, free_milli(room, request.shape.gpu_type)
+    if rooms.sum() < request.own_milli or not len(able := room.fitting(room.capacity, shape, among)):
+        return None
+    on_node = _with_somewhere_to_go(room, shape.gpu_type, movable, rehousing)
+    heap: list[tuple[int, int, int, list[str]]] = []
+    seen: set[tuple[int, Ids]] = set()
+
+    def consider(column: int, movers: Ids) -> None:
+        runs = on_node[column]
+        if (column, movers) not in seen and (least := _least_count(room, shape, column, runs, movers)) <= most:
+            seen.add((column, movers))
+            heapq.heappush(heap, (least, sum(runs[each].request.own_milli for each in movers), column, sorted(movers)))
+
+    for column in on_node.keys() & able.tolist():
+        if rooms[column] + sum(run.request.own_milli for run in on_node[column].values()) >= request.own_milli:
+            for movers in _gpu_clearings(room, shape, column, on_node[column]):
+                consider(column, movers)
+    trials = 0
+    for _ in range(_MOST_STEPS):
+        if not heap or trials == _MOST_TRIALS:
+            break
+        least, _, column, ids = heapq.heappop(heap)
+        if least > len(ids):
+            for another in on_node[column].keys() - ids:
+                consider(column, frozenset([*ids, another]))
+        elif homes := rehousing.homes(room, request, [column], map(on_node[column].__getitem__, ids)):
+            return Clearing(column, homes)
+        else:
+            trials += 1
+    return None
+
+
+def _with_somewhere_to_go(
+    room: Room, gpu_type: str, movable: Iterable[Sequence[Run]], rehousing: Rehousing
+) -> dict[int, dict[str, Run]]:
+    taken = room.seating.milli[NOW]
+    largest_milli = max(WHOLE * room.free[room.row(gpu_type)].max(), WHOLE - taken.min(initial=WHOLE))
+    on_node: dict[int, dict[str, Run]] = defaultdict(dict)
+    for runs in movable:
+        its = runs[0].request
+        if its.shape.gpu_type != gpu_type or its.own_milli > largest_milli:
+            continue
+        if len(room.fitting(room.free, its.shape, rehousing.reach(runs[0]))):
+            for run in runs:
+                on_node[room.column[run.nodes[0]]][run.request.id] = run
+    return on_node
+
+
+def _least_count(room: Room, shape: Shape, column: int, runs: Mapping[str, Run], movers: Ids) -> float:
+    """These, and at least as many more as it takes to free the CPU, memory and disk."""
+    more = 0
+    for row, need in room.needs(shape)[1:]:
+        if (lack := need - int(room.soon[row, column])) > 0:
+            frees = {key: dict(room.needs(run.request.shape)).get(row, 0) for key, run in runs.items()}
+            lack -= sum(frees.pop(each) for each in movers)
+            freed = np.cumsum([0, *sorted(frees.values(), reverse=True)])
+            more = max(more, int(freed.searchsorted(lack)) if freed[-1] >= lack else np.inf)
+    return len(movers) + more
+
+
+def _gpu_clearings(room: Room, shape: Shape, column: int, runs: Mapping[str, Run]) -> Iterator[Ids]:
+    """Sets of runs without which the node's GPUs have room. Each need not be the smallest, but the smallest is one."""
+    seating, part, spare = room.seating, shape.part, int(room.soon[room.row(shape.gpu_type), column])
+    if not shape.is_part:
+        yield from _emptying(room, column, runs, shape.gpus - spare)
+        return
+    for index in seating.on_node[column]:
+        card, staying = seating.cards[index], seating.staying(index)
+        if not card.serves(shape.gpu_type, part):
+            continue
+        ways: list[Ids] = []
+        if layout := card.mig.get(part.profile):
+            covered = (((1 << layout.size) - 1) << start for start in layout.starts)
+            ways = [frozenset(each.id for each in staying if each.places & places) for places in covered]
+        elif staying or spare > 0:
+            ways = [frozenset(each.id for each in staying)]
+            if staying and staying[0].part.circle == part.circle:
+                lack_milli = sum(each.part.milli for each in staying) + part.milli - WHOLE
+                lack_mib = sum(each.part.memory_mib for each in staying) + part.memory_mib - card.memory_mib
+                able = sorted((each for each in staying if each.id in runs), key=lambda each: -each.part.milli)
+                subsets = (each for count in range(len(able) + 1) for each in combinations(able, count))
+                ways += [
+                    frozenset(each.id for each in gone)
+                    for gone in islice(subsets, _MOST_SUBSETS)
+                    if sum(each.part.milli for each in gone) >= lack_milli
+                    and sum(each.part.memory_mib for each in gone) >= lack_mib
+                ]
+        yield from (each for each in ways if each <= runs.keys())
+
+
+def _emptying(room: Room, column: int, runs: Mapping[str, Run], lack: int) -> Iterator[Ids]:
+    """A run of whole GPUs frees them alone. The fractions on a card free it together."""
+    seating = room.seating
+    units = {frozenset([key]): its.gpus for key, run in runs.items() if not (its := run.request.shape).is_part}
+    for index in seating.on_node[column]:
+        ids = frozenset(each.id for each in seating.staying(index) if each.part.sharing not in ("", MIG))
+        if ids and ids <= runs.keys():
+            units[ids] = 1
+    ordered = sorted((each for each in units if units[each]), key=lambda each: (len(each), -units[each], min(each)))
+    largest = np.cumsum([0, *sorted(map(units.__getitem__, ordered), reverse=True)])
+    for count in range(int(largest.searchsorted(lack)), min(max(lack, 0), len(ordered)) + 1):
+        for chosen in islice(combinations(ordered, count), _MOST_SUBSETS):
+            if sum(map(units.__getitem__, chosen)) >= lack:
+                yield frozenset().union(*chosen)
