@@ -144,6 +144,40 @@ def cloud(
     show_tables(tables(findings), out, "summary.json, jobs.csv, rentals.csv and schedule.csv")
 
 
+@app.command()
+def pack(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FOLDER]",
+            help="A folder with nodes.csv and requests.csv.",
+            show_default="a generated workload",
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("simulation"),
+    compare: Annotated[bool, typer.Option(help="Also replay under best fit.")] = True,
+) -> None:
+    """Fill a fleet with whole GPUs and fractions, compare the scheduler with best fit, and write a report."""
+    from gpuaas.cli.findings import show_study, show_tables
+    from gpuaas.cli.progress import showing_progress
+    from gpuaas.simulator.pack.comparison import tables
+    from gpuaas.simulator.pack.folder import read_pack_folder
+    from gpuaas.simulator.pack.generated import generated_pack
+    from gpuaas.simulator.pack.results import write_results
+    from gpuaas.simulator.pack.trials import BEST_FIT, SCHEDULER, run_trials
+    from gpuaas.simulator.results import prepare_folder
+
+    trials = [SCHEDULER, BEST_FIT] if compare else [SCHEDULER]
+    with _stopping_on_errors(out):
+        scenario = generated_pack() if source is None else read_pack_folder(source)
+        prepare_folder(out, None)
+        show_study(scenario.label, scenario.headline, scenario.notes)
+        with showing_progress([trial.name for trial in trials], len(scenario.asks)) as advance:
+            results = run_trials(scenario, trials, advance)
+        write_results(out, scenario, results)
+    show_tables(tables(results), out, "summary.json and placements.csv")
+
+
 @contextmanager
 def _stopping_on_errors(out: Path) -> Iterator[None]:
     from gpuaas.simulator.errors import BadInput, ReplayLost

@@ -81,10 +81,8 @@ def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
     nodes: dict[str, Node] = {}
     seen: dict[Hashable, int] = {}
     for row in read_table(path, ("node", "gpus"), ("tenant", "gpu_type")):
-        name, gpu_type = row.identifier("node"), row.text("gpu_type") or GPU
+        name, gpu_type = node_name(row), row.text("gpu_type") or GPU
         once(row, "node", (name, gpu_type), seen)
-        if _TOTAL.fullmatch(name):
-            raise row.bad_cell("node", "looks like the sum of other rows. Remove the row, or rename the node")
         owner = _tenant(row, tenants) if row.text("tenant") else None
         node = nodes.get(name, Node(name, {}, dedicated_to=owner))
         if node.dedicated_to != owner:
@@ -93,6 +91,12 @@ def read_nodes(path: Path, tenants: Collection[str]) -> list[Node]:
     if not bounds.fleet_gpus(list(nodes.values())):
         raise BadInput(f"{path}: it has no node with a GPU.")
     return list(nodes.values())
+
+
+def node_name(row: Row) -> str:
+    if _TOTAL.fullmatch(name := row.identifier("node")):
+        raise row.bad_cell("node", "looks like the sum of other rows. Remove the row, or rename the node")
+    return name
 
 
 def read_jobs(path: Path, tenants: Collection[str] | None, gpu_types: set[str]) -> list[Job]:

@@ -1,0 +1,1 @@
+"""Requests that arrive one by one and never leave, placed by the live scheduler on a fleet with GPU fractions."""
