@@ -64,6 +64,18 @@ def test_the_catalog_is_edited(page, operator_api):
         23_040,
     ]
 
+    press(page, "New fraction")
+    page.locator("#new-fraction [name=gpu_type]").select_option("l4")
+    page.locator("#new-fraction [name=published]").uncheck()
+    submit(page, "Create offer", id="l4-half", name="Half", price_micros_per_hour="4", gpu_memory_mib="11.25", **sizes)
+    expect(page.locator("#offer-l4-half")).to_contain_text("time-sliced fraction, 50% of a card")
+
+    press(page.locator("#gpu-type-l4"), "Edit")
+    submit(page, "Save GPU type", **{"tflops.fp16": "120.5", "tflops.fp8": "", "bandwidth_gb_per_s": "299"})
+    expect(page.locator("#gpu-type-l4")).to_contain_text("299 GB/s")
+    tflops = stored("gpu-types", "l4")["tflops"]
+    assert (tflops["fp16"], "fp8" in tflops) == (120.5, False)
+
     command = ["python", "-c", "print('a b', \"$HOME\")\nexit()", ""]
     draft = {"id": "jax", "name": "JAX", "description": "Old", "image": "jax", "command": command, "env": {"A": "b=c"}}
     operator_api.post("operator/templates", json=draft).raise_for_status()
