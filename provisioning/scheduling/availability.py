@@ -58,7 +58,11 @@ class Availability:
 
     @cached_property
     def _at_best(self) -> list[Node]:
-        return capacity.nodes_at_best(self._rows)
+        """One of each kind."""
+        fleet = capacity.nodes_at_best(self._rows)
+        return list(
+            {(n.cpu_milli, n.memory_mib, n.disk_mib, *(card.id for card in n.cards)): n for n in fleet}.values()
+        )
 
     @cached_property
     def _rentable(self) -> list[Node]:
@@ -74,15 +78,22 @@ class Availability:
         """Whose cards a fraction may join depends on each node's pool."""
         if shape.part.sharing in ("", MIG):
             return vacancies(self._room, shape)
-        anyones, own = (
-            vacancies(self._room, shape._replace(part=shape.part._replace(closed_for=each)))
-            for each in ("", shape.part.closed_for or self._circle)
-        )
-        return np.where(self._is_trusted, anyones, own)
+        anyones = vacancies(self._room, shape._replace(part=shape.part._replace(closed_for="")))
+        return np.where(self._is_trusted, anyones, vacancies(self._room, self._closing(shape)))
+
+    def _closing(self, shape: Shape) -> Shape:
+        return shape._replace(part=shape.part._replace(closed_for=shape.part.closed_for or self._circle))
 
     def _allowed_units(self, shape: Shape) -> float:
-        allowed_milli = min(self._type_headroom_milli.get(shape.gpu_type, math.inf), self._user_limit_milli)
-        return max(0, allowed_milli) / shape.part.milli
+        """Fractions fill the tenant's closed cards at any limit, and each new one counts whole."""
+        milli, headroom_milli = shape.part.milli, self._type_headroom_milli.get(shape.gpu_type)
+        if headroom_milli is None:
+            return self._user_limit_milli / milli
+        units = max(0, headroom_milli) // milli
+        if shape.part.sharing not in ("", MIG) and headroom_milli >= 0:
+            units = units if any(self._is_trusted) else headroom_milli // WHOLE * (WHOLE // milli)
+            units += int(vacancies(self._room, self._closing(shape), joining=True).sum())
+        return min(units, self._user_limit_milli / milli)
 
 
 def _room_left(fleet: list[Node], ranks: QuerySet[Rank]) -> Room:

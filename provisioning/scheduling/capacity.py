@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import BooleanField, Case, ExpressionWrapper, F, Q, QuerySet, Sum, Value, When
+from django.db.models import BooleanField, Case, Count, ExpressionWrapper, Q, QuerySet, Sum, When
 
 from gpuaas.common import clock
 from gpuaas.scheduler import model as pure
@@ -25,19 +25,29 @@ IN_SERVICE = Q(present=True, cordoned=False) & (_AS_SLICES | _AS_WHOLE)
 
 
 def empty_nodes(
-    rows: QuerySet[Node], *, in_use: Collection[str] = (), loads: Mapping[str, float] | None = None
+    rows: QuerySet[Node], *, in_use: Mapping[str, pure.Shape] | None = None, loads: Mapping[str, float] | None = None
 ) -> list[pure.Node]:
-    """With the cards that are in service, and those `in_use`. `loads` is by UUID."""
-    found = list(rows.defer(*_BULKY))
-    devices = Device.objects.annotate(is_open=ExpressionWrapper(IN_SERVICE, BooleanField()), is_mig=F("mig_on"))
-    return _nodes(found, _cards(found, devices, in_use, loads))
+    """With the cards that are in service, and those `in_use`, by what each runs. `loads` is by UUID."""
+    found = _rows(rows)
+    return _nodes(found, _cards(found, in_use or {}, loads or {}))
 
 
 def nodes_at_best(rows: QuerySet[Node]) -> list[pure.Node]:
-    """Empty and in service, with no GPU cordoned and each in the mode that the operator wants."""
-    found = list(rows.defer(*_BULKY))
-    cards = _cards(found, Device.objects.filter(present=True).annotate(is_open=Value(True), is_mig=F("mig_allowed")))
-    return [replace(node, open=True) for node in _nodes(found, cards)]
+    """Empty and in service, with no GPU cordoned and each in the mode that the operator wants.
+
+    Cards that are alike have one id, so these nodes tell what would fit, and nothing can be seated on them.
+    """
+    found, cards, kinds = _rows(rows), defaultdict(list), dict[str, pure.Card]()
+    sharing = {node.pk: node.sharing for node in found}
+    devices = Device.objects.filter(node__in=rows, present=True).exclude(mig_on=True, mig_allowed=None).order_by()
+    devices = devices.annotate(profiles=Case(When(mig_allowed=True, then="mig_profiles")))
+    groups = devices.values_list("node", "gpu_type", "memory_mib", "profiles").annotate(Count("pk"))
+    for node_id, gpu_type, memory_mib, profiles, count in groups:
+        can_run = sharing.get(node_id, ())
+        if (name := f"{gpu_type} {memory_mib} {can_run} {profiles}") not in kinds:
+            kinds[name] = pure.Card(name, gpu_type, memory_mib, frozenset(can_run), _layouts(profiles))
+        cards[node_id] += [kinds[name]] * count
+    return [node if node.open else replace(node, open=True) for node in _nodes(found, cards)]
 
 
 def held_ranks(rows: QuerySet[Node]) -> QuerySet[Rank]:
@@ -75,6 +85,10 @@ def copies_that_fit(node: pure.Node, shape: pure.Shape) -> int:
     return max(0, min(amount // need for amount, need in zip(has, needs, strict=True) if need))
 
 
+def _rows(rows: QuerySet[Node]) -> list[Node]:
+    return list(rows.defer(*_BULKY))
+
+
 def _nodes(found: list[Node], cards: Mapping[str, list[pure.Card]]) -> list[pure.Node]:
     """One that has missed a few heartbeats gets no new work, well before it counts as lost."""
     heard_since = clock.now() - max(_QUIET, 3 * settings.HEARTBEAT_MS * clock.MILLISECOND)
@@ -102,20 +116,31 @@ def _nodes(found: list[Node], cards: Mapping[str, list[pure.Card]]) -> list[pure
 
 
 def _cards(
-    nodes: list[Node], devices: QuerySet[Any], in_use: Collection[str] = (), loads: Mapping[str, float] | None = None
+    nodes: list[Node], in_use: Mapping[str, pure.Shape], loads: Mapping[str, float]
 ) -> dict[str, list[pure.Card]]:
     """By node. A card's id is its row's, since a GPU that has moved to another node has two rows."""
     sharing, found = {node.pk: frozenset(node.sharing) for node in nodes}, defaultdict(list)
-    devices = devices.filter(node__in=sharing).annotate(profiles=Case(When(is_mig=True, then="mig_profiles")))
-    columns = "pk", "node", "uuid", "gpu_type", "memory_mib", "island", "is_open", "profiles"
-    for pk, node_id, uuid, gpu_type, memory_mib, island, is_open, profiles in devices.values_list(*columns):
-        if is_open or str(pk) in in_use:
-            mig = {name: pure.MigLayout(each["size"], tuple(each["starts"])) for name, each in (profiles or {}).items()}
-            load = loads.get(uuid) if loads else None
-            found[node_id].append(
-                pure.Card(str(pk), gpu_type, memory_mib, sharing[node_id], mig, island, load, is_open)
-            )
+    devices = Device.objects.filter(node__in=sharing).annotate(is_open=ExpressionWrapper(IN_SERVICE, BooleanField()))
+    layouts = {pk: _layouts(each) for pk, each in devices.filter(mig_on=True).values_list("pk", "mig_profiles")}
+    columns = "pk", "node", "uuid", "gpu_type", "memory_mib", "island", "is_open"
+    for pk, node_id, uuid, gpu_type, memory_mib, island, is_open in devices.values_list(*columns):
+        if (shape := in_use.get(card_id := str(pk))) or is_open:
+            mig, load = layouts.get(pk, {}), loads.get(uuid)
+            card = pure.Card(card_id, gpu_type, memory_mib, sharing[node_id], mig, island, load, is_open)
+            found[node_id].append(_as_booked(card, shape) if shape else card)
     return found
+
+
+def _layouts(profiles: Mapping[str, Any] | None) -> dict[str, pure.MigLayout]:
+    return {name: pure.MigLayout(each["size"], tuple(each["starts"])) for name, each in (profiles or {}).items()}
+
+
+def _as_booked(card: pure.Card, shape: pure.Shape) -> pure.Card:
+    """One whose type or mode has changed under a run is closed, and counted as it was, or it would seem to be free."""
+    profile = shape.part.profile
+    if card.gpu_type == shape.gpu_type and (profile in card.mig if profile else not card.mig):
+        return card
+    return replace(card, gpu_type=shape.gpu_type, mig={profile: pure.MigLayout(0, ())} if profile else {}, open=False)
 
 
 def _counts(cards: Iterable[pure.Card]) -> dict[str, int]:

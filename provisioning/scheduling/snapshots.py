@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -51,7 +51,7 @@ def read_scene(pool: Pool, drafts: Sequence[Workload] = (), loads: Mapping[str, 
     """`drafts` wait too, though they are not stored. `loads` is by the GPUs' UUIDs."""
     # A run can end at any moment. In this order of reading, it is counted twice rather than missed.
     runs, running = _runs(pool.pk)
-    fleet = _fleet(pool.pk, {seat.card for run in running for seat in run.seats}, loads)
+    fleet = _fleet(pool.pk, {seat.card: run.request.shape for run in running for seat in run.seats}, loads)
     waiting = {each.pk: each for each in (*queue_of(pool.pk), *drafts) if each.pk not in runs}
     fleet = _with_images(fleet, {canonical_image(each.image) for each in waiting.values()})
     known = {node.id for node in fleet}
@@ -138,7 +138,7 @@ def _run_of(run: Run, nodes: list[str], seats: list[pure.Seat], *, is_tied: bool
     )
 
 
-def _fleet(pool_id: str, in_use: Collection[str], loads: Mapping[str, float] | None) -> list[pure.Node]:
+def _fleet(pool_id: str, in_use: Mapping[str, pure.Shape], loads: Mapping[str, float] | None) -> list[pure.Node]:
     """Less what ranks still hold after their run's end."""
     rows = nodes().filter(pool=pool_id)
     lingering = capacity.held_ranks(rows).exclude(run__ended_at=None)

@@ -56,7 +56,7 @@ def explain_wait(workload: Workload, position: int | None = None) -> str:
         why = f"Waiting for room on the node that it is tied to: {_shortage(workload, figures)}."
     else:
         why = (_WORDING_IF_TIED if "storage" in workload.wait else _WORDING)[cause].format(
-            needed=_gpus(workload.total_gpu_milli),
+            needed=_gpus(workload.footprint.own_milli if cause == Cause.USER_LIMIT else workload.total_gpu_milli),
             gpus=workload.gpus,
             gpu_type=workload.gpu_type_id,
             shortage=_shortage(workload, figures),

@@ -7,6 +7,7 @@ from django.db import IntegrityError, connection, transaction
 
 from gpuaas.protocol import node as wire
 from provisioning.fleet.models import Pool
+from provisioning.fleet.operations.inventory import take_inventory
 from provisioning.workloads.models import Run
 from tenants.access import all_tenants
 from tests.rigs.cloud import PRICE
@@ -229,3 +230,44 @@ def test_a_slice_moves_so_that_a_larger_one_fits_and_does_not_pay_for_the_gap(cl
     found = sorted((each["preemptions"], each["state"], each["billed_ms"]) for each in map(acme.workload, scattered))
     assert found == [(0, "running", 80_000), (1, "running", 60_000)]
     cloud.assert_audit_passes()
+
+
+def test_a_card_that_leaves_mig_mode_under_a_slice_is_not_taken_for_a_free_one(cloud, acme):
+    node = add_sharing_node(cloud, 2, mig=2)
+    sliced = cloud.run(acme, offer=add_slice_offer(cloud, "1g.10gb"))
+    add_sharing_node(cloud, 1)
+    cloud.run(acme)
+    waiting = acme.launch(preemptible=True)
+    node.inventory = node.inventory.model_copy(update={"gpus": node.inventory.mig_gpus, "mig_gpus": []})
+    with all_tenants():
+        take_inventory(node.id, node.inventory)
+    cloud.schedule()
+    assert (acme.state(sliced), acme.workload(waiting)["reason"][:16]) == ("running", "Waiting for room")
+
+
+def test_offers_count_a_shared_card_whole_against_the_limit_for_its_type(cloud, acme):
+    add_sharing_node(cloud, 4)
+    offer = add_fraction_offer(cloud, 20_000)
+    cloud.operator.patch("operator/tenants/acme/quota", gpu_type="h100", limit_gpus=1.5)
+    assert available(acme, offer) == 4
+    cloud.run(acme, offer=offer)
+    assert available(acme, offer) == 3
+
+
+def test_a_card_that_was_put_in_mig_mode_by_hand_is_not_offered_whole(cloud, acme):
+    node = add_sharing_node(cloud, 2)
+    whole, sliced = node.inventory.gpus
+    with all_tenants():
+        take_inventory(node.id, node.inventory.model_copy(update={"gpus": [whole], "mig_gpus": [sliced]}))
+    assert [each["most_per_node"] for each in acme.list("offers")] == [1]
+    assert acme.refusal("POST", "workloads", {"offer": "h100", "gpus": 2})["code"] == "no_such_node"
+
+
+def test_a_fraction_at_its_members_limit_is_told_that_it_needs_only_its_own_part(cloud, acme):
+    add_sharing_node(cloud, 1)
+    offer = add_fraction_offer(cloud, QUARTER_MIB)
+    cloud.operator.patch("operator/tenants/acme/quota", user_limit_gpus=0.25)
+    cloud.run(acme, offer=offer)
+    waiting = acme.launch(offer=offer)
+    cloud.settle()
+    assert "it needs 0.25, and its owner is using 0.25" in acme.workload(waiting)["reason"]
