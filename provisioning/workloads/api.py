@@ -21,8 +21,8 @@ operator_route = Routes("Operator: workloads")
 def launch_workload(actor: Actor, body: WorkloadSpec) -> wire.Workload:
     """Launch a workload.
 
-    One that could never run is refused, with the code `over_limit`, `no_such_node`, `guaranteed_to_others` or
-    `no_funds`. One that only has to wait is queued. For an `array`, the reply is its first job.
+    One that could never run is refused, with the code `over_limit`, `no_such_node`, `guaranteed_to_others`,
+    `over_price` or `no_funds`. One that only has to wait is queued. For an `array`, the reply is its first job.
     """
     return describe_workload(lifecycle.launch_workload(body, actor=actor))
 
