@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
-from django.db.models import Min, Q
+from django.db.models import Q
 
 from billing.models import Customer, Meter, Unit, UsageRecord
 from billing.operations import posting
@@ -27,7 +27,7 @@ def restate(card: str, customer: Customer, *, since: datetime) -> datetime:
     """After news of the card from `since` on. Returns the start of the first record that this may have changed."""
     on_card = UsageRecord.objects.filter(tenant=customer.pk, closed_card=card)
     unfilled = on_card.filter(meter=Meter.UNFILLED)
-    first = min(since, unfilled.filter(_lasts_to(since)).aggregate(first=Min("started_at", default=since))["first"])
+    first = min([since, *unfilled.filter(_lasts_to(since)).values_list("started_at", flat=True)])
     stored = {each.reference: each for each in unfilled.filter(_lasts_to(first), started_at__gte=first)}
     added, changed = [], []
     for due in _due(list(on_card.filter(_lasts_to(first), meter=Meter.GPU)), first):

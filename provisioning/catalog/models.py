@@ -47,8 +47,8 @@ class Offer(models.Model):
     list_price_micros_per_hour: int | None  # billing's, as `queries.offers` brings it along
 
     def shape(self, units: int, nodes: int = 1) -> Shape:
-        sizes = (units * each for each in (self.cpu_milli, self.memory_mib, self.disk_mib))
-        return Shape(self.gpu_type_id, units, nodes, *sizes)._replace(part=self.part)
+        sizes = units * self.cpu_milli, units * self.memory_mib, units * self.disk_mib
+        return Shape(self.gpu_type_id, units, nodes, *sizes, self.part)
 
     @property
     def part(self) -> Part:

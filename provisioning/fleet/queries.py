@@ -59,9 +59,9 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
     found = list(wanted.select_related("dedicated_to").prefetch_related("devices"))
     latest = readings.latest([node.pk for node in found]) if found else {}
     bookings = defaultdict(list)
-    whose = {"slug": F("tenant__slug"), "workload_id": F("rank__run__workload")}
     booked = Booking.objects.filter(device__node__in=found).order_by("mig_start", "pk")
-    for each in booked.annotate(**whose, workload_name=F("rank__run__workload__name")).values():
+    whose = {"slug": F("tenant__slug"), "workload_id": F("rank__run__workload")}
+    for each in map(vars, booked.annotate(**whose, workload_name=F("rank__run__workload__name"))):
         blanks = {name: each[name] or None for name in ("sharing", "mig_profile")}
         bookings[each["device_id"]].append({**each, **blanks, "tenant": each["slug"]})
     alerts = defaultdict(list)
