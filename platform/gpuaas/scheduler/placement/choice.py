@@ -84,4 +84,4 @@ def _best_first(room: Room, request: Request, columns: Columns, costs: Floats) -
     if room.has_rented:
         tiers, prices, _ = zip(*(room.dearness(request.shape, column) for column in columns.tolist()), strict=True)
         return np.lexsort((costs, prices, tiers))
-    return costs.argsort(kind="stable") if request.shape.nodes > 1 else costs.argmin(keepdims=True)
+    return costs.argsort(kind="stable") if request.shape.nodes > 1 else np.array([costs.argmin()])

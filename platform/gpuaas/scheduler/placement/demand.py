@@ -103,7 +103,7 @@ def _best_of(draws: float, shares: Floats) -> Floats:
 
 def _appetite(row: int, per_milli: Floats, shares: Floats) -> Appetite:
     levels, level = np.unique(per_milli, return_inverse=True)
-    chances = _best_of(_REQUESTS_SEEN, np.bincount(level, shares))
+    chances = _best_of(_REQUESTS_SEEN, np.bincount(level, shares).astype(np.float64))
     had = np.union1d([0], levels)
     short = np.maximum(0, levels - had[:, None]) / np.maximum(levels, _TINY)
     return Appetite(row, had, (short * chances).sum(1), ((short > 0) * chances).sum(1))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuaas.scheduler.model import MIG, WHOLE, Request, Run, Shape
+from gpuaas.scheduler.model import MIG, WHOLE, Card, Part, Request, Run, Shape
 from gpuaas.scheduler.placement.rehousing import Homes, Rehousing
 from gpuaas.scheduler.placement.stranding import free_milli
 from gpuaas.scheduler.room import Columns, Room
-from gpuaas.scheduler.seating import NOW
+from gpuaas.scheduler.seating import NOW, Resident
 
 _MOST_SUBSETS = 128  # of the runs on one card, or of the cards of one node
 _MOST_STEPS = 256
@@ -34,7 +34,7 @@ def fewest_moves(
     if rooms.sum() < request.own_milli or not len(able := room.fitting(room.capacity, shape, among)):
         return None
     on_node = _with_somewhere_to_go(room, shape.gpu_type, movable, rehousing)
-    heap: list[tuple[int, int, int, list[str]]] = []
+    heap: list[tuple[float, int, int, list[str]]] = []
     seen: set[tuple[int, Ids]] = set()
 
     def consider(column: int, movers: Ids) -> None:
@@ -80,7 +80,7 @@ def _with_somewhere_to_go(
 
 def _least_count(room: Room, shape: Shape, column: int, runs: Mapping[str, Run], movers: Ids) -> float:
     """These, and at least as many more as it takes to free the CPU, memory and disk."""
-    more = 0
+    more = 0.0
     for row, need in room.needs(shape)[1:]:
         if (lack := need - int(room.soon[row, column])) > 0:
             frees = {key: dict(room.needs(run.request.shape)).get(row, 0) for key, run in runs.items()}
@@ -107,17 +107,19 @@ def _gpu_clearings(room: Room, shape: Shape, column: int, runs: Mapping[str, Run
         elif staying or spare > 0:
             ways = [frozenset(each.id for each in staying)]
             if staying and staying[0].part.circle == part.circle:
-                lack_milli = sum(each.part.milli for each in staying) + part.milli - WHOLE
-                lack_mib = sum(each.part.memory_mib for each in staying) + part.memory_mib - card.memory_mib
-                able = sorted((each for each in staying if each.id in runs), key=lambda each: -each.part.milli)
-                subsets = (each for count in range(len(able) + 1) for each in combinations(able, count))
-                ways += [
-                    frozenset(each.id for each in gone)
-                    for gone in islice(subsets, _MOST_SUBSETS)
-                    if sum(each.part.milli for each in gone) >= lack_milli
-                    and sum(each.part.memory_mib for each in gone) >= lack_mib
-                ]
+                ways += _thinning(card, part, staying, runs)
         yield from (each for each in ways if each <= runs.keys())
+
+
+def _thinning(card: Card, part: Part, staying: list[Resident], runs: Mapping[str, Run]) -> Iterator[Ids]:
+    """Those without whom a fraction fits beside the rest."""
+    lack_milli = sum(each.part.milli for each in staying) + part.milli - WHOLE
+    lack_mib = sum(each.part.memory_mib for each in staying) + part.memory_mib - card.memory_mib
+    able = sorted((each for each in staying if each.id in runs), key=lambda each: -each.part.milli)
+    for gone in islice((each for count in range(len(able) + 1) for each in combinations(able, count)), _MOST_SUBSETS):
+        parts = [each.part for each in gone]
+        if sum(each.milli for each in parts) >= lack_milli and sum(each.memory_mib for each in parts) >= lack_mib:
+            yield frozenset(each.id for each in gone)
 
 
 def _emptying(room: Room, column: int, runs: Mapping[str, Run], lack: int) -> Iterator[Ids]:

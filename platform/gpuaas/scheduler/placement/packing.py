@@ -11,7 +11,7 @@ from gpuaas.scheduler.seating import NOW, Numbers, Spots
 # for a better match at once, however rare that match is beside them.
 _PER_OPEN_SHARE = 5000
 # These only settle what is otherwise even: for the fuller node, and then for the fuller card.
-_PER_SPARE_GPU, _PER_SPARE_MILLI = 1, 1e-4
+_PER_SPARE_GPU, _PER_SPARE_MILLI = 1.0, 1e-4
 _PER_SPARE_CPU_MILLI = 3e-4  # in their place, for work with no GPU
 _ROUNDING = 1e-6
 
@@ -47,26 +47,28 @@ def spot_costs(room: Room, shape: Shape, spots: Spots, demand: Demand) -> Floats
         opening = _PER_OPEN_SHARE * open_share + _scattered(room, shape, columns, 1, demand)
         costs, after = wasted + opens * opening, milli - part.milli - wasted
     starved = _starved(room, shape, columns, demand.appetites, milli, after)
-    return costs + starved + fullness(room, shape, columns) + _PER_SPARE_MILLI * rests
+    found: Floats = costs + starved + fullness(room, shape, columns) + _PER_SPARE_MILLI * rests
+    return found
 
 
 def slice_costs(room: Room, spots: Spots, demand: Demand) -> Floats:
     """Cards of one type have the same profiles. If one did not, it would get a legal start that is not the best."""
     waste = demand.slice_waste(room.seating.cards[spots.cards[0]].mig)
     taken = room.seating.places[NOW][spots.cards]
-    return waste.take(taken | spots.places, mode="wrap") - waste.take(taken, mode="wrap")
+    found: Floats = waste[(taken | spots.places) % len(waste)] - waste[taken % len(waste)]
+    return found
 
 
 def fullness(room: Room, shape: Shape, columns: Columns) -> Floats:
-    if not shape.gpus:
-        return _PER_SPARE_CPU_MILLI * room.free[0][columns]
-    return float(_PER_SPARE_GPU) * room.free[room.row(shape.gpu_type)][columns]
+    row, weight = (room.row(shape.gpu_type), _PER_SPARE_GPU) if shape.gpus else (0, _PER_SPARE_CPU_MILLI)
+    found: Floats = weight * room.free[row][columns]
+    return found
 
 
 def _usable_milli(room: Room, gpu_type: str, columns: Columns, demand: Demand) -> Floats:
     """The free room that would be filled, if there were CPU, memory and disk enough."""
     seating, layout = room.seating, room.layout
-    whole = float(WHOLE) * room.free[room.row(gpu_type)][columns]
+    whole: Floats = float(WHOLE) * room.free[room.row(gpu_type)][columns]
     if not seating.part_count:
         return whole
     taken = seating.milli[NOW]

@@ -21,7 +21,8 @@ def stranded_milli(room: Room, mix: Mix) -> dict[str, int]:
 
 def free_milli(room: Room, gpu_type: str) -> Numbers:
     """By node: its whole free GPUs, and what is left of its shared and MIG cards."""
-    return WHOLE * np.maximum(0, room.free[room.row(gpu_type)]) + _by_node(room, _rests(room, gpu_type))
+    whole: Numbers = WHOLE * np.maximum(0, room.free[room.row(gpu_type)])
+    return whole + _by_node(room, _rests(room, gpu_type))
 
 
 def _of_type(room: Room, gpu_type: str, shapes: list[Shape]) -> Numbers:
@@ -61,14 +62,14 @@ def _seat_parts(room: Room, shapes: list[Shape], fits: Mask) -> Mask:
         spots = seating.spots(shapes[its[0]])
         cards = spots.cards[seating.has_room(part, spots, NOW) & of_kind[part.sharing][spots.cards]]
         fits[its] &= np.bincount(seating.column[cards], minlength=len(room.nodes)) > 0
-        has_taker[cards[fits[its].any(0)[seating.column[cards]]]] = True
+        has_taker[cards] |= np.logical_or.reduce(fits[its])[seating.column[cards]]
     return has_taker
 
 
 def _rests(room: Room, gpu_type: str) -> Numbers:
     taken, layout = room.seating.milli[NOW], room.layout
     is_counted = layout.open_cards(gpu_type, mig=True) | (layout.open_cards(gpu_type) & (taken > 0))
-    return np.maximum(0, WHOLE - taken) * is_counted
+    return np.where(is_counted, np.maximum(0, WHOLE - taken), 0)
 
 
 def _by_node(room: Room, amounts: Numbers | Mask) -> Numbers:

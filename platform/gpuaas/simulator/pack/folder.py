@@ -48,7 +48,7 @@ def _read_machines(path: Path) -> list[Machine]:
 def _read_asks(path: Path) -> list[Ask]:
     asks = []
     seen: dict[Hashable, int] = {}
-    for row in read_table(path, _ASK_COLUMNS, ("gpu_models",), free_text=("gpu_models",)):
+    for row in read_table(path, _ASK_COLUMNS, ("gpu_models",)):
         once(row, "job", job := row.identifier("job"), seen)
         gpus = row.whole("gpus", 0, bounds.MOST_NODE_GPUS)
         if row.number("gpu_milli", 0, WHOLE) % 1:
