@@ -37,7 +37,7 @@ def nodes_at_best(rows: QuerySet[Node]) -> list[pure.Node]:
 
     Cards that are alike have one id, so these nodes tell what would fit, and nothing can be seated on them.
     """
-    found, cards, kinds = _rows(rows), defaultdict(list), dict[str, pure.Card]()
+    found, cards, kinds = _rows(rows), defaultdict[str, list[pure.Card]](list), dict[str, pure.Card]()
     sharing = {node.pk: node.sharing for node in found}
     devices = Device.objects.filter(node__in=rows, present=True).exclude(mig_on=True, mig_allowed=None).order_by()
     devices = devices.annotate(profiles=Case(When(mig_allowed=True, then="mig_profiles")))
