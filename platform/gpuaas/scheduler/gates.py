@@ -43,7 +43,7 @@ class Gates:
         return bool(kept) and any((request.tenant, key) in kept for key, _, _ in self.draft.books.limits(request))
 
     def keep_limit(self, request: Request) -> None:
-        """So that smaller requests do not take each GPU of it as it comes free, nor in the end fill its shared cards."""
+        """So that smaller requests do not take each GPU of it as it comes free, or at last keep its cards shared."""
         if self._is_impatient(request):
             books = self.draft.books
             if all(request.milli <= limit for _, _, limit in books.limits(request)):
