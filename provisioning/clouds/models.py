@@ -7,7 +7,7 @@ from django.db.models import Q
 from gpuaas.common import clock
 from gpuaas.common.encrypted import EncryptedJSONField
 from gpuaas.common.ids import id_field
-from gpuaas.scheduler.model import Shape
+from gpuaas.scheduler.model import MIG, Shape
 from gpuaas.scheduler.scaling.model import ScalingPolicy
 from provisioning.catalog.models import GpuType
 from provisioning.fleet.models import Node, Pool
@@ -90,8 +90,8 @@ class Listing(Machinery):
         return self.cloud_micros_per_hour if self.override_micros_per_hour is None else self.override_micros_per_hour
 
     def could_hold(self, shape: Shape, *, spot: bool) -> bool:
-        """One of its ranks. `spot` is whether it may run there."""
-        fits = all(getattr(self, name) >= getattr(shape, name) for name in _SIZES)
+        """One of its ranks. `spot` is whether it may run there. A new node has no card under MIG."""
+        fits = all(getattr(self, name) >= getattr(shape, name) for name in _SIZES) and shape.part.sharing != MIG
         return fits and self.gpu_type_id == shape.gpu_type and (spot or not self.spot)
 
 

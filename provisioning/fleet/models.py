@@ -104,10 +104,6 @@ class Device(models.Model):
             models.UniqueConstraint(fields=["uuid"], condition=models.Q(present=True), name="device_in_one_node"),
         ]
 
-    @property
-    def in_service(self) -> bool:
-        return self.present and not self.cordoned and self.mig_on == bool(self.mig_allowed)
-
 
 class Fault(models.Model):
     """A fatal error of a GPU that the operator was told of."""

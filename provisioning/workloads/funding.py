@@ -16,7 +16,7 @@ def require_funds(workload: Workload, copies: int = 1) -> None:
     """A fraction that closes its card is counted as if it were alone on one."""
     cost_centre = workload.labels.get(COST_CENTRE_LABEL, "")
     new = Claim(workload.owner.email, cost_centre, workload.total_gpu_milli, workload.footprint.total_micros_per_hour)
-    admit(workload.tenant, new, [*_claims(workload.tenant_id), *[new] * (copies - 1)])
+    admit(workload.tenant, new, [*_other_claims(workload), *[new] * (copies - 1)])
 
 
 def labels_for(workload: Workload, labels: dict[str, str], cost_centre: str | None) -> dict[str, str]:
@@ -37,11 +37,13 @@ def launched_under(budget: Budget) -> QuerySet[Workload]:
     return rows.filter(labels__contains={COST_CENTRE_LABEL: budget.cost_centre}) if budget.cost_centre else rows
 
 
-def _claims(tenant_id: str) -> list[Claim]:
+def _other_claims(workload: Workload) -> list[Claim]:
+    """It may be launched already, and be changing its size."""
+    others = launched(workload.tenant_id).exclude(pk=workload.pk)
     whose = ("owner__email", KeyTextTransform(COST_CENTRE_LABEL, "labels"))
-    groups = launched(tenant_id).values_list(*whose, "gpu_milli", "closes_card", "price_micros_per_hour")
+    groups = others.values_list(*whose, "gpu_milli", "closes_card", "price_micros_per_hour")
     claims = []
     for owner, centre, milli, closes_card, price, units in groups.annotate(units=Sum(F("gpus") * F("nodes"))):
-        one = footprint(Part(milli, closed_for=tenant_id if closes_card else ""), 1, price)
+        one = footprint(Part(milli, closed_for=workload.tenant_id if closes_card else ""), 1, price)
         claims.append(Claim(owner, centre or "", one.total_milli * units, one.total_micros_per_hour * units))
     return claims

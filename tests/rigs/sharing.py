@@ -1,7 +1,7 @@
 """Played nodes whose H100s can be shared, and offers for their parts."""
 
 from gpuaas.protocol import node as wire
-from provisioning.fleet.operations.joining import take_inventory
+from provisioning.fleet.operations.inventory import take_inventory
 from tenants.access import all_tenants
 from tests.rigs.cloud import MODEL, PRICE, PlayedNode
 

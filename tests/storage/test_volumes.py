@@ -4,7 +4,7 @@ import pytest
 
 from gpuaas.common.models import OutgoingMail
 from gpuaas.protocol.node import VolumeErased, VolumeMeasured
-from provisioning.fleet.operations.joining import take_inventory
+from provisioning.fleet.operations.inventory import take_inventory
 from tenants.access import all_tenants
 from tests.rigs.storage import NFS, add_node, add_shared_type, add_volume, end, erase, refusal_of, sweep
 

@@ -16,6 +16,7 @@ from gpuaas.common.errors import Invalid
 from gpuaas.common.money import format_money
 from gpuaas.protocol.workloads import FINAL, WAITING, State
 from provisioning.fleet import uptime
+from provisioning.profiles.hopes import without_other_hope
 from provisioning.workloads import feasibility, funding, logs, queries, terms
 from provisioning.workloads.models import Run, Workload, Workspace
 from provisioning.workloads.operations import lifecycle, runs, states
@@ -76,7 +77,7 @@ def stop_hopeless_waits() -> None:
             with transaction.atomic():
                 twins = queued.filter(**{name: example.serializable_value(name) for name in alike})
                 reason = f"It can no longer run. {refusal.fields['gpus']}"
-                lifecycle.cancel_all(queries.lock_all(twins), State.STOPPED, reason)
+                lifecycle.cancel_all(without_other_hope(queries.lock_all(twins)), State.STOPPED, reason)
     given_away = Workspace.objects.filter(left_behind=False, node__dedicated_to__isnull=False)
     cut_off = queued.filter(pk__in=given_away.exclude(node__dedicated_to=F("tenant")).values("workload"))
     with transaction.atomic():
