@@ -247,3 +247,14 @@ def test_a_guarantee_evicts_a_slice_that_holds_memory_it_needs_though_not_its_pl
     owner = cluster.submit("a", part=mig("3g"))
     cluster.pass_time(60)
     assert owner in cluster.started_at
+
+
+def test_a_cordoned_card_that_is_being_left_is_promised_to_nobody():
+    cluster = Cluster([card_node("n", 1)])
+    job = start(cluster, "a", Part())
+    [node] = cluster.nodes
+    cluster.nodes = [replace(node, cards=(replace(node.cards[0], open=False),))]
+    cluster.snapshot.occupy(replace(cluster.snapshot.vacate(job), leaving=True))
+    cluster.snapshot = cluster.rebuilt()
+    waiting = cluster.submit("b")
+    assert cluster.decide().wait_of(cluster.snapshot.waiting[waiting]).cause == Cause.NO_ROOM

@@ -84,7 +84,7 @@ class Request:
     batch: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned, self.turn_s is None
+        kind = self.tenant, self.shape, self.preemptible, self.resumable, self.pinned, self.turn_s
         urgency = self.priority, self.deadline, self.run_limit_s, self.ran_s, self.waited_s
         object.__setattr__(self, "gpus", self.shape.gpus * self.shape.nodes)
         object.__setattr__(self, "own_milli", self.gpus * self.shape.part.milli)

@@ -40,7 +40,7 @@ class Room:
         self.seating, self.layout = Seating(self.nodes), Layout(self.nodes)
         self.crossings: Counter[str] = Counter()  # of each uplink, by gangs with heavy traffic. Forks share it
         for card, column in zip(self.seating.cards, self.seating.column.tolist(), strict=True):
-            if card.mig:
+            if card.mig or not card.open:
                 self.capacity[self.row(card.gpu_type), column] -= 1
         self.free, self.soon = self.capacity.copy(), self.capacity.copy()
         self.is_shared = [node.open and node.dedicated_to is None for node in self.nodes]
@@ -191,10 +191,13 @@ class Room:
                     each[row, column] += sign * need
 
     def _count_card(self, request: Request, seat: Seat, sign: int, views: Sequence[int] = (NOW, SOON)) -> None:
-        """For a fraction that is about to sit down, or has got up: the first takes the card, and the last frees it."""
-        if request.shape.part.sharing in ("", MIG):
+        """The first fraction on a card takes it, and the last frees it. One that is out of service is in no row."""
+        sharing, card = request.shape.part.sharing, self.seating.index[seat.card]
+        if not self.seating.cards[card].open:
+            changes = {} if sharing else dict.fromkeys(views, -sign)  # which undoes what `needs` has counted
+        elif sharing in ("", MIG):
             return
-        card = self.seating.index[seat.card]
-        for view in views:
-            if not self.seating.milli[view, card]:
-                (self.free, self.soon)[view][self.row(request.shape.gpu_type), self.seating.column[card]] += sign
+        else:
+            changes = {view: sign for view in views if not self.seating.milli[view, card]}
+        for view, change in changes.items():
+            (self.free, self.soon)[view][self.row(request.shape.gpu_type), self.seating.column[card]] += change
