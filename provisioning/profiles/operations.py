@@ -1,5 +1,6 @@
 """Changes the offer of a workload that left it to the platform, always to one of the choices that it was quoted."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from itertools import groupby
@@ -21,39 +22,42 @@ def take_other_choices(workloads: Iterable[Workload], seat: Seating) -> list[Wor
 
     `seat` says whether one would start now with that shape, and if so keeps the room for it.
     """
-    sized = {each.pk: each for each in workloads if each.sizing and len(each.sizing["choices"]) > 1}
-    if not sized:
-        return []
-    wanted = dict(_first_with_room(list(sized.values()), seat))
+    seen = {each.pk: each for each in workloads}
+    wanted = dict(_first_with_room(seen.values(), seat))
     # The cycle holds other workloads' locks already, so it must not wait for these.
     rows = Workload.objects.filter(pk__in=wanted, state__in=WAITING, held=False).select_related("tenant", "owner")
     locked = rows.defer("env", "command").select_for_update(of=("self",), no_key=True, skip_locked=True).order_by("pk")
-    unchanged = [each for each in locked if _outline(each) == _outline(sized[each.pk])]
+    unchanged = [each for each in locked if _outline(each) == _outline(seen[each.pk])]
     switched = [each for each in unchanged if _switch(each, wanted[each.pk])]
-    Workload.objects.bulk_update(switched, [*TERMS, "priced_at", "reason"], batch_size=100)
     states.record(switched)
     return switched
 
 
-def _first_with_room(workloads: list[Workload], seat: Seating) -> Iterator[tuple[str, Choice]]:
-    """By workload id. The jobs of an array have the same choices, which are read once."""
-    is_offered = still_offered(workloads[0].pool)
-    for _, group in groupby(workloads, key=lambda each: (each.array_id or each.pk, _outline(each))):
-        first, *twins = group
-        others = [each for each in Menu.of(first).choices if each.offer != first.offer_id and is_offered(each)]
-        shapes = [(each, each.shape_for(first)) for each in others]
-        for workload in (first, *twins):
-            if choice := next((each for each, shape in shapes if seat(workload, shape)), None):
-                yield workload.pk, choice
+def _first_with_room(workloads: Iterable[Workload], seat: Seating) -> Iterator[tuple[str, Choice]]:
+    """By workload id. The jobs of an array have the same choices: these are read once, and refused once."""
+    groups = [list(twins) for _, twins in groupby(workloads, key=_outline)]
+    if not groups:
+        return
+    menus = dict(Workload.objects.filter(pk__in=[twins[0].pk for twins in groups]).values_list("pk", "sizing"))
+    is_offered = still_offered(groups[0][0].pool)
+    for twins in groups:
+        first, waiting = twins[0], deque(twins)
+        choices = Menu.model_validate(menus[first.pk]).choices if menus[first.pk] else []
+        for choice in choices:
+            if waiting and choice.offer != first.offer_id and is_offered(choice):
+                shape = choice.shape_for(first)
+                while waiting and seat(waiting[0], shape):
+                    yield waiting.popleft().pk, choice
 
 
 def _outline(workload: Workload) -> object:
-    return workload.offer_id, workload.queued_at, workload.sizing
+    return workload.array_id or workload.pk, workload.offer_id, workload.queued_at
 
 
 def _switch(workload: Workload, choice: Choice) -> bool:
     """A choice that funds cannot carry is given up, or it would keep its room from others in every cycle."""
-    menu = Menu.of(workload)
+    if not workload.sizing or choice not in (menu := Menu.of(workload)).choices:
+        return False
     if choice.total_micros_per_hour > workload.footprint.total_micros_per_hour:
         dearer = copy(workload)
         menu.hold(dearer, choice)
@@ -66,4 +70,5 @@ def _switch(workload: Workload, choice: Choice) -> bool:
     menu.hold(workload, choice)
     price = format_money(choice.total_micros_per_hour, digits=4)
     workload.reason = f"It takes {choice.name}, which has room now, for at most {price} an hour."
+    workload.save(update_fields=[*TERMS, "priced_at", "reason"])  # now, so that the next one's funds allow for it
     return True

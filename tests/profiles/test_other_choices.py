@@ -58,3 +58,20 @@ def test_a_dearer_choice_that_funds_cannot_carry_is_given_up(cloud, acme, full, 
     seen = poor.workload(instance)
     assert (seen["state"], seen["offer"], len(seen["sizing"]["choices"])) == ("queued", "l4", 1)
     assert any("Add funds" in each for each in poor.reasons(instance))
+
+
+def test_jobs_that_change_in_one_cycle_are_funded_together(cloud, acme, full, settings):
+    poor = cloud.add_tenant("poor", credit_micros=5_500_000 * settings.FUNDS_RESERVE_S // 3600)
+    cloud.operator.patch("operator/gpu-types/h100", tflops={"fp32": 8}, bandwidth_gb_per_s=400)
+    poor.submit(offer=None, prefer="cheapest", array=2)
+    acme.delete(f"workloads/{full[0]}")
+    cloud.settle()
+    assert sorted(each["offer"] for each in poor.list("workloads")) == ["h100", "l4"]
+
+
+def test_a_choice_with_no_room_is_asked_for_once_for_a_whole_array(acme, full):
+    acme.submit(offer=None, prefer="fastest", array=5)
+    asked = []
+    with all_tenants():
+        take_other_choices(Workload.objects.filter(state="queued"), lambda _, shape: asked.append(shape.gpu_type))
+    assert asked == ["l4"]
