@@ -12,6 +12,7 @@ from gpuaas.scheduler.sizing.savings import savings
 from provisioning.catalog.queries import published_offers
 from provisioning.profiles.reasons import explain_saving
 from provisioning.profiles.trials import size_of
+from provisioning.storage.admission import check_storage
 from provisioning.workloads import feasibility, terms
 from provisioning.workloads.models import Workload
 
@@ -32,6 +33,7 @@ def suggest(workload: Workload, profile: Profile) -> wire.Suggestion | None:
         draft = drafts[saving.option.size]
         with suppress(Invalid):
             feasibility.check_could_run(draft)
+            check_storage(draft)
             return wire.Suggestion(
                 offer=draft.offer_id,
                 total_micros_per_hour=saving.option.micros_per_hour,
@@ -43,6 +45,7 @@ def suggest(workload: Workload, profile: Profile) -> wire.Suggestion | None:
 
 def _on_offer(workload: Workload, offer_id: str) -> Workload:
     draft = copy(workload)
+    draft.run_count = 0  # as if launched anew: its volumes and mounts hold it, but not its files
     terms.take_size(draft, offer_id, workload.gpus)
     terms.renew(draft)
     return draft
