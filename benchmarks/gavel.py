@@ -25,6 +25,7 @@ VARIED: list[dict[str, Any]] = [
     *({"recurrence": each} for each in (3, 10, 100)),
     *({"load": each} for each in (0.2, 0.8)),
     *({"noise": each} for each in (0.02, 0.25)),
+    *({"tenants": each} for each in (10, 100)),
 ]
 OTHER_PRICES: list[dict[str, Any]] = [{"prices": each} for each in ((0.9, 1.46, 3.06), (1, 2.5, 3.7), (1, 1, 1))]
 BANDS = (0, 0.5, 0.6, 0.75, math.inf)

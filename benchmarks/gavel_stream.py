@@ -10,7 +10,9 @@ from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 from gpuaas.scheduler.sizing.choice import CHEAPEST, Option, rank
+from gpuaas.scheduler.sizing.edges import TRIALS_COMPARED, learn_edges
 from gpuaas.scheduler.sizing.profile import TRIALS_KEPT, Size, Trial
+from gpuaas.scheduler.sizing.speeds import Edges
 from gpuaas.scheduler.sizing.tally import Sample, Tally
 
 # The makers' fp32 TFLOPS and GB/s. A K80 is one of its board's two GPUs.
@@ -19,13 +21,14 @@ SIZES = {
     "p100": Size("p100", "p100", 16_384, 9.3, 732),
     "v100": Size("v100", "v100", 16_384, 15.7, 900),
 }
-BLIND, CATALOG, LEARNED, KNOWING = POLICIES = ("blind", "catalog", "learned", "knowing")
+BLIND, PRICE, CATALOG, LEARNED, KNOWING = POLICIES = ("blind", "price", "catalog", "learned", "knowing")
 GPUS_OF_EACH_TYPE = 12
 JOBS = 3000
 _RECURRING_AT_ONCE = 40
 _HOURS = (0.25, 4)  # log-uniform, on a GPU of the model's mean speed
 _SAMPLE_NOISE = 0.1
 _WATCHED_S = 120  # a run's trial enters the profile after this long
+_EDGES_KEPT_H = 4  # the server learns a tenant's edges anew at each launch, which would be slow here
 
 Speeds = Mapping[str, Mapping[str, float]]  # steps a second, by model and GPU type
 
@@ -36,6 +39,7 @@ class Setting:
     load: float = 0.5  # of what the fleet gets through when GPU type is ignored
     recurrence: int = 30  # the runs of a workload, before another with no profile takes its place
     noise: float = 0.1  # the spread of the logarithm of a whole run's speed
+    tenants: int = 1  # the workloads are dealt out among them. One learns nothing from another
 
 
 class Job(NamedTuple):
@@ -78,6 +82,8 @@ class Replay:
         self._prefer, self._policy, self._rng = prefer, policy, random.Random(seed)
         self._free_at_h = {name: [0.0] * GPUS_OF_EACH_TYPE for name in SIZES}
         self._trials: dict[int, list[tuple[float, Trial]]] = defaultdict(list)
+        self._tenants = setting.tenants
+        self._edges: dict[int, tuple[float, Edges]] = {}
 
     def run(self, jobs: list[Job]) -> float:
         """The mean cost of a job for `cheapest`. For `fastest`, the mean hours from its launch to its end."""
@@ -98,7 +104,23 @@ class Replay:
         if self._policy == KNOWING:
             prices = self._prices if self._prefer == CHEAPEST else dict.fromkeys(SIZES, 1.0)
             return sorted(SIZES, key=lambda name: prices[name] / job.usual[name])
-        return [each.option.size.offer for each in rank(self._options, self._profile(job), self._prefer)]
+        if self._policy == PRICE:  # as for a spec with no offer and no wishes
+            return sorted(SIZES, key=self._prices.__getitem__)
+        edges = self._edges_of(job.workload % self._tenants, job.at_h)
+        return [each.option.size.offer for each in rank(self._options, self._profile(job), self._prefer, edges=edges)]
+
+    def _edges_of(self, tenant: int, now_h: float) -> Edges:
+        if tenant not in self._edges or self._edges[tenant][0] + _EDGES_KEPT_H <= now_h:
+            latest = []
+            for workload, trials in self._trials.items():
+                if workload % self._tenants == tenant:
+                    by_type = {trial.size: (at_h, workload, trial) for at_h, trial in trials if at_h <= now_h}
+                    latest += by_type.values() if len(by_type) > 1 else []
+            profiles = defaultdict(list)
+            for _, workload, trial in heapq.nlargest(TRIALS_COMPARED, latest, key=lambda each: each[0]):
+                profiles[workload].append(trial)
+            self._edges[tenant] = now_h, learn_edges(profiles.values())
+        return self._edges[tenant][1]
 
     def _profile(self, job: Job) -> list[Trial]:
         profile: list[Trial] = []

@@ -12,11 +12,12 @@ from gpuaas.protocol.sizing import AUTO, Sizing, gpu_memory_mib
 from gpuaas.protocol.spec import WorkloadSpec
 from gpuaas.scheduler.sizing import memory
 from gpuaas.scheduler.sizing.choice import CHEAPEST, Option, likely_micros_per_hour, rank
+from gpuaas.scheduler.sizing.speeds import Edges
 from provisioning.catalog.models import Offer
 from provisioning.catalog.queries import gpu_types, published_offers
 from provisioning.profiles.menu import Choice, Menu
 from provisioning.profiles.reasons import explain_choice, explain_memory
-from provisioning.profiles.trials import profile_of, size_of
+from provisioning.profiles.trials import edges_for, profile_of, size_of
 from provisioning.scheduling.availability import Availability
 from provisioning.workloads import terms
 from provisioning.workloads.models import Booking, Workload
@@ -45,9 +46,10 @@ def choose(workload: Workload, wishes: Wishes, take: Take, *, rather: str | None
     """Returns a copy. It holds the offer `rather` if that is among its choices, or else the first that has room."""
     drafts = _drafts(workload, _offers(workload, wishes), take)
     availability = Availability(workload.tenant)
+    edges = edges_for(workload) if len({each.gpu_type_id for each in drafts.values()}) > 1 else {}
 
     def settle(drafts: dict[str, Workload]) -> Workload:
-        menu = _menu(drafts, wishes)
+        menu = _menu(drafts, wishes, edges)
         ranked = [drafts[each.offer] for each in menu.choices]
         held = min(ranked, key=lambda each: (each.offer_id != rather, not availability.has_room(each.shape)))
         held.sizing = menu.stored()
@@ -97,14 +99,14 @@ def _draft(workload: Workload, offer_id: str, take: Take, pool_id: str | None = 
     return draft
 
 
-def _menu(drafts: dict[str, Workload], wishes: Wishes) -> Menu:
+def _menu(drafts: dict[str, Workload], wishes: Wishes, edges: Edges) -> Menu:
     first = next(iter(drafts.values()))
     profile, is_auto, by_the_hour = profile_of(first), wishes.gpu_memory == AUTO, first.kind != "job"
     options = [Option(size_of(each.offer, each.precision), _likely_micros(each)) for each in drafts.values()]
     largest_mib = max(each.size.memory_mib for each in options)
     least_mib = max(wishes.asked_mib, memory.least_mib(profile, largest_mib, auto=is_auto))
     adequate = [each for each in options if each.size.memory_mib >= least_mib]
-    ranked = rank(adequate, profile, wishes.prefer, by_the_hour=by_the_hour)
+    ranked = rank(adequate, profile, wishes.prefer, by_the_hour=by_the_hour, edges=edges)
     choices = [Choice.of(drafts[each.option.size.offer], each) for each in ranked]
     why = explain_choice(choices[0].name, ranked[0], wishes.prefer, by_the_hour=by_the_hour)
     return Menu(

@@ -1,10 +1,14 @@
 """Reads a workload's profile, in the scheduler's terms."""
 
-from django.db.models import F, QuerySet, Window
+from collections import defaultdict
+
+from django.db.models import Count, F, QuerySet, Window
 from django.db.models.functions import RowNumber
 from pydantic import TypeAdapter
 
 from gpuaas.scheduler.sizing import profile as pure
+from gpuaas.scheduler.sizing.edges import TRIALS_COMPARED, learn_edges
+from gpuaas.scheduler.sizing.speeds import Edges
 from gpuaas.scheduler.sizing.tally import Tally
 from provisioning.catalog.models import Offer
 from provisioning.profiles.models import Trial
@@ -35,6 +39,18 @@ def trials_of(workload: Workload) -> QuerySet[Trial]:
 def profile_of(workload: Workload) -> pure.Profile:
     """At its own precision."""
     return [as_pure(row) for row in trials_of(workload) if row.precision == (workload.precision or "")]
+
+
+def edges_for(workload: Workload) -> Edges:
+    """From its tenant's workloads that were timed on whole GPUs of several types, at its precision."""
+    whole = Trial.objects.filter(tenant=workload.tenant_id, precision=workload.precision or "", offer__sharing="")
+    timed = whole.filter(tally__throughput__count__gt=0)
+    travelled = timed.values("key").annotate(types=Count("offer__gpu_type", distinct=True)).filter(types__gt=1)
+    rows = timed.filter(key__in=travelled.values("key")).annotate(place=place_among("key", "offer__gpu_type"))
+    profiles = defaultdict(list)
+    for row in rows.filter(place=1).select_related("offer__gpu_type").order_by(*NEWEST_FIRST)[:TRIALS_COMPARED]:
+        profiles[row.key].append(as_pure(row))
+    return learn_edges(profiles.values())
 
 
 def as_pure(row: Trial) -> pure.Trial:

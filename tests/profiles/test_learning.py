@@ -117,3 +117,15 @@ def test_trials_are_bounded_in_number_and_age(cloud, node, acme, monkeypatch):
     assert kept() == {running, third}
     cloud.clock.advance(days=91)
     assert kept() == {running}
+
+
+def test_what_one_workload_showed_of_a_type_counts_for_the_tenants_others_alone(cloud, node, acme, l4):
+    def speed_on_l4(api, **spec):
+        choices = api.post("quotes", prefer="fastest", name="new", **JOB, **spec)["sizing"]["choices"]
+        return choices[-1]["speed"]
+
+    run_to_its_end(cloud, node, acme, use(100, throughput=100), name="old")
+    assert speed_on_l4(acme) == 0.125
+    run_to_its_end(cloud, l4, acme, use(100, throughput=50), name="old", offer="l4")
+    assert speed_on_l4(acme) == 0.177
+    assert speed_on_l4(acme, precision="fp32") == speed_on_l4(cloud.add_tenant("rival")) == 0.125

@@ -2,6 +2,7 @@ import pytest
 
 from gpuaas.scheduler.model import Part
 from gpuaas.scheduler.sizing.choice import CHEAPEST, FASTEST, Option, likely_micros_per_hour, rank
+from gpuaas.scheduler.sizing.edges import learn_edges
 from gpuaas.scheduler.sizing.savings import savings
 from tests.rigs.trials import FAST, HALF, SLICE, SLOW, trial
 
@@ -35,6 +36,27 @@ def test_recurring_work_tries_the_other_card_and_settles_on_the_better(slow_spee
         tries += first.is_a_try
         profile.insert(0, trial(first.option.size, {FAST: 12, SLOW: slow_speed}[first.option.size]))
     assert ([each.size for each in profile[:8]], tries) == ([settles_on] * 8, 1)
+
+
+def test_a_long_shot_is_never_tried():
+    assert best([Option(SLOW, 120), Option(FAST, 300)], [trial(FAST, 12)] * 8) == FAST
+
+
+def test_other_workloads_correct_the_catalog_and_bring_a_try_forward():
+    edges = learn_edges([[trial(FAST, 2 * speed), trial(SLOW, speed)] for speed in range(1, 28)])
+    assert edges["slow"] / edges["fast"] == pytest.approx(2**0.9), "27 workloads, against the catalog's 3"
+    assert (best(CARDS), best(CARDS, edges=edges)) == (FAST, SLOW)
+    once = [trial(FAST, 12)]
+    assert (best(CARDS, once), best(CARDS, once, edges={"fast": 1})) == (FAST, SLOW)
+
+
+def test_one_odd_workload_moves_an_edge_little():
+    edges = learn_edges([[trial(FAST, 1e-6), trial(SLOW, 1e18)], [trial(FAST, 5)]])
+    assert edges["slow"] / edges["fast"] == pytest.approx(2**0.5)
+
+
+def test_a_throughput_too_small_to_divide_by_is_not_a_measure():
+    assert [each.measured for each in rank(CARDS, [trial(FAST, 5e-324)], CHEAPEST)] == [False, False]
 
 
 def test_nothing_is_tried_for_work_that_could_learn_nothing_from_it():

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from gpuaas.scheduler.footprint import footprint
 from gpuaas.scheduler.model import WHOLE, Part
 from gpuaas.scheduler.sizing.profile import Profile, Size, timed
-from gpuaas.scheduler.sizing.speeds import estimate
+from gpuaas.scheduler.sizing.speeds import Edges, estimate
 
 CHEAPEST, FASTEST = "cheapest", "fastest"
+_RUNS_BEFORE_A_TRY = 3  # with only the catalog to go by. Fewer wastes tries on work that does not recur
 
 
 class Option(NamedTuple):
@@ -33,29 +34,32 @@ def likely_micros_per_hour(part: Part, units: int, price_micros: int, *, copies:
     return first.micros_per_hour + first.unfilled_micros_per_hour // together
 
 
-def rank(options: Sequence[Option], profile: Profile, prefer: str, *, by_the_hour: bool = False) -> list[Ranked]:
+def rank(
+    options: Sequence[Option], profile: Profile, prefer: str, *, by_the_hour: bool = False, edges: Edges | None = None
+) -> list[Ranked]:
     """Best first. Work that is paid `by_the_hour` ends no sooner on a faster GPU.
 
-    From the third run that has reported its throughput, a size has the benefit of the doubt about its speed, as in
-    UCB. That grows with the runs seen, since work that has often recurred is likely to go on, and to repay a try.
+    Once it has reported its throughput, a size has the benefit of the doubt about its speed. That does not grow with
+    the runs seen, as it would in UCB: a long shot that is tried late costs much, and has few runs left to repay it.
     """
-    speeds = estimate([each.size for each in options], profile)
-    daring = math.sqrt(2 * math.log(max(1, len(timed(profile)) - 1)))
+    speeds = estimate([each.size for each in options], profile, edges)
+    daring = len(timed(profile)) >= (1 if edges else _RUNS_BEFORE_A_TRY)
 
-    def burden(option: Option, daring: float) -> tuple[float, int, int, str]:
+    def burden(option: Option, *, daring: bool) -> tuple[float, int, int, str]:
         speed = speeds[option.size]
         hours = 1 / (speed.value * math.exp(daring * speed.doubt))
         cost = option.micros_per_hour * (1 if by_the_hour else hours)
         return hours if prefer == FASTEST else cost, option.micros_per_hour, option.size.memory_mib, option.size.offer
 
     fastest = max(each.value for each in speeds.values())
-    order = sorted(options, key=lambda each: burden(each, daring))
+    order = sorted(options, key=lambda each: burden(each, daring=daring))
+    sober = {each: burden(each, daring=False) for each in options}
     return [
         Ranked(
             option,
             speeds[option.size].value / fastest,
             speeds[option.size].measured,
-            is_a_try=any(burden(later, 0) < burden(option, 0) for later in order[position:]),
+            is_a_try=any(sober[later] < sober[option] for later in order[position:]),
         )
         for position, option in enumerate(order)
     ]

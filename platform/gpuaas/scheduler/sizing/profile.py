@@ -8,6 +8,7 @@ from gpuaas.scheduler.model import MIG, WHOLE
 from gpuaas.scheduler.sizing.tally import Tally
 
 TRIALS_KEPT = 8  # for each offer. More evens out noise; fewer follows a workload that has changed
+_LEAST_THROUGHPUT = 1e-9  # a workload can print any number, and ratios of smaller ones overflow
 
 
 class Size(NamedTuple):
@@ -44,7 +45,7 @@ def by_size(profile: Iterable[Trial]) -> dict[Size, list[Trial]]:
 
 def timed(profile: Profile) -> list[Trial]:
     """Those whose throughput can be compared: it is in the unit that the workload reported last."""
-    reporting = [each for each in profile if each.tally.throughput.value]
+    reporting = [each for each in profile if (each.tally.throughput.value or 0) >= _LEAST_THROUGHPUT]
     return [each for each in reporting if each.tally.unit == reporting[0].tally.unit]
 
 

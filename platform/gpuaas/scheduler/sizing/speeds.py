@@ -1,7 +1,7 @@
 """How fast a workload would be on each size: as measured, or else by the catalog, scaled to what was measured."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ _CATALOG_DOUBT = 0.4
 _RUN_DOUBT = 0.05
 _USUAL_BUSY = 0.5  # of the time, on a whole card: assumed of work that a part can hold, until it is measured
 
+Edges = Mapping[str, float]  # by GPU type, a factor on the speed that the catalog gives it
+
 
 class Speed(NamedTuple):
     value: float  # only its ratio to the other sizes' has a meaning
@@ -20,8 +22,8 @@ class Speed(NamedTuple):
     measured: bool
 
 
-def estimate(sizes: Sequence[Size], profile: Profile) -> dict[Size, Speed]:
-    catalog = _Catalog([*sizes, *(each.size for each in profile)])
+def estimate(sizes: Sequence[Size], profile: Profile, edges: Edges | None = None) -> dict[Size, Speed]:
+    catalog = _Catalog([*sizes, *(each.size for each in profile)], edges or {})
     measured = by_size(timed(profile))
     throughputs = {
         size: geometric_mean(each.tally.throughput.value or 0 for each in trials) for size, trials in measured.items()
@@ -46,13 +48,15 @@ def estimate(sizes: Sequence[Size], profile: Profile) -> dict[Size, Speed]:
 class _Catalog:
     """A card that lacks a figure is taken to be like the others."""
 
-    def __init__(self, sizes: Sequence[Size]) -> None:
+    def __init__(self, sizes: Sequence[Size], edges: Edges) -> None:
+        self._edges = edges
         self._tflops = geometric_mean({each.tflops for each in sizes if each.tflops} or [1])
         self._bandwidth = geometric_mean({each.bandwidth_gb_per_s for each in sizes if each.bandwidth_gb_per_s} or [1])
 
     def card(self, size: Size, memory_bound: float = 0.5) -> float:
         tflops, bandwidth = size.tflops or self._tflops, size.bandwidth_gb_per_s or self._bandwidth
-        return math.pow(tflops, 1 - memory_bound) * math.pow(bandwidth, memory_bound)
+        edge = self._edges.get(size.gpu_type, 1)
+        return edge * math.pow(tflops, 1 - memory_bound) * math.pow(bandwidth, memory_bound)
 
     def nearest(self, sizes: Iterable[Size], size: Size) -> Size:
         """The less a guess has to bridge, the better it is."""
