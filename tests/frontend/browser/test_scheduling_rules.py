@@ -53,11 +53,14 @@ def test_a_pools_rules(page, operator_api):
 
     press(row, "Edit")
     row.locator("[name=order]").select_option("fifo")
+    row.locator("[name=placement]").select_option("spread")
+    row.get_by_label("Mutual trust").check()
     row.get_by_label("Preemptible by default").check()
     times = {"min_run_s": "2 min", "half_life_s": "6 h", "default_run_s": "1 h", "max_run_s": "7 d"}
     submit(page, "Save pool", preemptible_discount_percent="45", **times)
-    expect(row.locator("td").nth(1)).to_have_text("FIFO")
+    expect(row.locator("td").nth(1)).to_have_text("FIFOSpread · mutual trust")
     changed = {"order": "fifo", "preemptible_by_default": True, "preemptible_discount_percent": 45}
+    changed |= {"placement": "spread", "trusted": True}
     seconds = {"min_run_s": 120, "half_life_s": 21_600, "default_run_s": 3600, "max_run_s": 604_800}
     assert stored() == usual | changed | seconds
 
