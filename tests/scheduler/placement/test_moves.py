@@ -8,6 +8,7 @@ import pytest
 
 from gpuaas.scheduler.decisions import Ground
 from gpuaas.scheduler.model import Run, Seat
+from gpuaas.scheduler.placement import fewest as search
 from tests.rigs.cluster import Cluster, card_node, fraction, mig, quota
 from tests.rigs.placing import with_cards
 
@@ -111,6 +112,23 @@ def test_a_new_place_is_kept_for_as_long_as_the_run_takes_to_stop():
     rival = cluster.submit("b", part=fraction(300))
     cluster.pass_time(60)
     assert (cluster.card(large), cluster.card(mover), list(cluster.snapshot.waiting)) == ("n/0", "n/1", [rival])
+
+
+@pytest.mark.parametrize(("asked", "moves"), [({"gpus": 2}, 14), ({"part": fraction(500)}, 3)])
+def test_a_search_lists_no_ways_to_clear_a_node_that_cannot_beat_the_best(monkeypatch, asked, moves):
+    cluster, listed, clearings = (
+        Cluster([card_node(f"n{n:02}", 2) for n in range(12)], trusted=True),
+        [],
+        search._gpu_clearings,
+    )
+    monkeypatch.setattr(search, "_gpu_clearings", lambda *args: listed.append(args[2]) or clearings(*args))
+    for node, card, _ in product(cluster.nodes, range(2), range(7)):
+        seated(cluster, "a", node.cards[card].id, part=fraction(125))
+    cluster.submit("b", **asked)
+    assert ([each.ground for each in cluster.decide().evictions.values()], listed) == (
+        [Ground.CONSOLIDATE] * moves,
+        [0],
+    )
 
 
 def fewest_by_trying_all(cards, milli):

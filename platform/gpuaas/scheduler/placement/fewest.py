@@ -1,9 +1,10 @@
 """The fewest runs to move so that a request fits one node. The search is best first: exact, up to its bounds."""
 
 import heapq
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, islice
+from itertools import accumulate, combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from gpuaas.scheduler.model import MIG, WHOLE, Card, Part, Request, Run, Shape
 from gpuaas.scheduler.placement.rehousing import Homes, Rehousing
 from gpuaas.scheduler.placement.stranding import free_milli
 from gpuaas.scheduler.room import Columns, Room
-from gpuaas.scheduler.seating import NOW, Resident
+from gpuaas.scheduler.seating import NOW, SOON, Resident
 
 _MOST_SUBSETS = 128  # of the runs on one card, or of the cards of one node
+_MOST_SETS = 2048  # of runs, listed in one search. After that it looks at no more nodes
 _MOST_STEPS = 256
 _MOST_TRIALS = 12  # each looks for homes on a copy of the pool
 
@@ -30,8 +32,8 @@ def fewest_moves(
     room: Room, request: Request, among: Columns, movable: Iterable[Sequence[Run]], rehousing: Rehousing, most: int
 ) -> Clearing | None:
     """`movable` has runs on one node each, in groups of one shape and reach. Of equally few, the smallest move."""
-    shape, rooms = request.shape, free_milli(room, request.shape.gpu_type)
-    if rooms.sum() < request.own_milli or not len(able := room.fitting(room.capacity, shape, among)):
+    shape, able = request.shape, room.fitting(room.capacity, request.shape, among)
+    if not len(able) or free_milli(room, shape.gpu_type).sum() < request.own_milli:
         return None
     on_node = _with_somewhere_to_go(room, shape.gpu_type, movable, rehousing)
     heap: list[tuple[float, int, int, list[str]]] = []
@@ -43,12 +45,13 @@ def fewest_moves(
             seen.add((column, movers))
             heapq.heappush(heap, (least, sum(runs[each].request.own_milli for each in movers), column, sorted(movers)))
 
-    for column in on_node.keys() & able.tolist():
-        if rooms[column] + sum(run.request.own_milli for run in on_node[column].values()) >= request.own_milli:
+    floors = _floors(room, shape, {column: on_node[column] for column in on_node.keys() & able.tolist()})
+    unlisted, trials = sorted((each for each in floors if each[0] <= most), reverse=True), 0
+    for _ in range(_MOST_STEPS):
+        while unlisted and len(seen) < _MOST_SETS and (not heap or unlisted[-1] < heap[0][:3]):
+            *_, column = unlisted.pop()
             for movers in _gpu_clearings(room, shape, column, on_node[column]):
                 consider(column, movers)
-    trials = 0
-    for _ in range(_MOST_STEPS):
         if not heap or trials == _MOST_TRIALS:
             break
         least, _, column, ids = heapq.heappop(heap)
@@ -76,6 +79,20 @@ def _with_somewhere_to_go(
             for run in runs:
                 on_node[room.column[run.nodes[0]]][run.request.id] = run
     return on_node
+
+
+def _floors(room: Room, shape: Shape, on_node: Mapping[int, Mapping[str, Run]]) -> Iterator[tuple[int, int, int]]:
+    """For each node that could be cleared: at least how many runs must go, at least how much they fill, its column."""
+    taken, spare = room.seating.milli[SOON].tolist(), room.soon[room.row(shape.gpu_type)].tolist()
+    for column, runs in on_node.items():
+        rests = [WHOLE - taken[card] for card in room.seating.on_node[column]]
+        if shape.is_part:
+            lack = shape.part.milli - max(rests)
+        else:
+            lack = WHOLE * (shape.gpus - spare[column]) - sum(each for each in rests if each < WHOLE)
+        freed = list(accumulate(sorted((run.request.own_milli for run in runs.values()), reverse=True), initial=0))
+        if freed[-1] >= lack:
+            yield bisect_left(freed, lack), lack, column
 
 
 def _least_count(room: Room, shape: Shape, column: int, runs: Mapping[str, Run], movers: Ids) -> float:
