@@ -59,7 +59,12 @@ def test_a_node_with_a_free_island_comes_before_a_fuller_one_but_nothing_waits_f
 def test_a_gang_stays_in_one_fabric_or_zone_and_crosses_them_rather_than_wait():
     places = [{"fabric": "x"}, {"zone": "z"}, {"fabric": "y"}, {"zone": "z"}, {"fabric": "y"}, {"fabric": "w"}]
     floor = Floor(*(Node(f"n{n}", {GPU: 8}, **place) for n, place in enumerate(places)))
-    assert [floor.nodes(shape(8, nodes=2)) for _ in range(3)] == [["n1", "n3"], ["n2", "n4"], ["n0", "n5"]]
+    assert [floor.nodes(shape(8, nodes=2)) for _ in range(3)] == [["n2", "n4"], ["n1", "n3"], ["n0", "n5"]]
+
+
+def test_nodes_with_no_rdma_are_no_fabric():
+    floor = Floor(*(Node(f"n{n}", {GPU: 8}, fabric=fabric) for n, fabric in enumerate(["", "", "x", "x"])))
+    assert [floor.nodes(shape(8, nodes=2)) for _ in range(2)] == [["n2", "n3"], ["n0", "n1"]]
 
 
 def test_a_gang_goes_under_the_smallest_uplink_that_holds_it_or_else_under_few():

@@ -15,10 +15,10 @@ def closest(room: Room, request: Request, ranked: Columns) -> list[int]:
     """`ranked` has the nodes that fit, best first. That order settles whatever the network leaves open."""
     count, position = request.shape.nodes, {column: at for at, column in enumerate(ranked.tolist())}
 
-    def badness(columns: list[int]) -> tuple[int, int, int]:
-        crossed = room.layout.crossed(columns)
+    def badness(columns: list[int]) -> tuple[bool, int, int, int]:
+        crossed, uplinks = room.layout.crossed(columns), set(room.layout.uplinks[columns].tolist())
         shared = sum(room.crossings[uplink] for uplink in crossed) if request.heavy_traffic else 0
-        return shared, len(set(room.layout.uplinks[columns].tolist())), sum(map(position.__getitem__, columns))
+        return not room.nodes[columns[0]].fabric, shared, len(uplinks), sum(map(position.__getitem__, columns))
 
     fabrics = sorted(_grouped(room.layout.fabrics, ranked.tolist()), key=len, reverse=True)
     if len(fabrics[0]) >= count:
