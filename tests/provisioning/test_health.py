@@ -155,3 +155,32 @@ def test_work_that_meets_fault_after_fault_is_stopped(cloud, node, acme):
         states.append(acme.state(victim))
     assert states == ["running", "running", "running", "stopped"]
     assert "4 such faults in a day" in acme.workload(victim)["reason"]
+
+
+@pytest.mark.parametrize(("late_s", "state"), [(2, "running"), (120, "failed")])
+@pytest.mark.parametrize("first_to_exit", [0, 1])
+def test_a_gangs_failure_is_put_down_to_a_fault_that_is_noticed_soon_after(
+    cloud, node, acme, first_to_exit, late_s, state
+):
+    nodes = [node, cloud.add_node()]
+    gang = job(cloud, acme, nodes=2)
+    bad = card_of(node, gang)
+    nodes[first_to_exit].exit(gang, 1)
+    cloud.clock.advance(seconds=late_s)
+    fail(node, bad)
+    nodes[1 - first_to_exit].exit(gang, 143)
+    cloud.settle()
+    assert (acme.state(gang), cordoned(cloud, node)) == (state, [bad])
+
+
+def test_a_timeout_that_is_noticed_after_its_job_has_gone_still_counts_against_the_tenant(cloud, node, acme):
+    for _ in range(3):
+        provoker = job(cloud, acme)
+        card = card_of(node, provoker)
+        node.exit(provoker)
+        cloud.pass_time(seconds=30)
+        fail(node, card, 119)
+    assert len(cordoned(cloud, node)) == 2
+    cloud.pass_time(minutes=1)
+    fail(node, card, 119)
+    assert len(cordoned(cloud, node)) == 3

@@ -12,7 +12,7 @@ from gpuaas.protocol.node import GpuError
 from provisioning.clouds.operations.alerts import alert
 from provisioning.fleet import gpu_errors, link, queries
 from provisioning.fleet.models import SUSPECT_FOR, Device, Fault, Node
-from provisioning.workloads.models import Booking, Run, Workload
+from provisioning.workloads.models import Rank, Run, Workload
 from provisioning.workloads.operations import faults
 from provisioning.workloads.queries import active_run, lock_all
 from tenants.models import Tenant
@@ -41,7 +41,7 @@ def take_error(node_id: str, error: GpuError, *, at: datetime) -> None:
 def _take_fault(node: Node, device: Device, error: GpuError, at: datetime) -> None:
     active = _lock_runs(device)
     witnesses = [run for run in active if run.created_at <= at]
-    suspects = sorted({run.tenant_id for run in witnesses}) if gpu_errors.can_be_provoked(error) else []
+    suspects = _tenants_on(device, witnesses, at) if gpu_errors.can_be_provoked(error) else []
     if _was_seen_to(device, at):
         active = witnesses
     elif not device.cordoned and (culprit := next(filter(_has_had_its_share, suspects), None)):
@@ -86,6 +86,12 @@ def _excuse(device: Device, error: GpuError, at: datetime, culprit: Tenant) -> N
         _alert(Fault.objects.create(device=device, at=at, alert=text, suspects=[culprit.pk], excused=True))
 
 
+def _tenants_on(device: Device, witnesses: list[Run], at: datetime) -> list[str]:
+    """Or, if it was empty by the time of the error, those who had just left it."""
+    left = _ranks_on(device).filter(run__created_at__lte=at, ended_at__gte=at - faults.NOTICED_WITHIN)
+    return sorted({run.tenant_id for run in witnesses} or set(left.values_list("tenant", flat=True)))
+
+
 def _has_had_its_share(tenant_id: str) -> bool:
     counted = Q(at__gt=clock.now() - SUSPECT_FOR) | Q(pk__in=queries.standing_faults().filter(device__present=True))
     return _suspicions(tenant_id).filter(counted, excused=False).count() >= _MOST_SUSPECT
@@ -120,6 +126,11 @@ def _tell_its_tenant(active: list[Run], error: GpuError, at: datetime) -> None:
 
 
 def _lock_runs(device: Device) -> list[Run]:
-    booked = Booking.objects.filter(device=device)
-    locked = lock_all(Workload.objects.filter(pk__in=booked.values("rank__run__workload")))
-    return [run for run in map(active_run, locked) if run and booked.filter(rank__run=run).exists()]
+    """Those that are on it, and gangs that are stopping after their rank on it failed."""
+    ranks = _ranks_on(device).filter(Q(released=False) | Q(exit_code__gt=0), run__ended_at=None)
+    locked = lock_all(Workload.objects.filter(pk__in=ranks.values("run__workload")))
+    return [run for run in map(active_run, locked) if run and ranks.filter(run=run).exists()]
+
+
+def _ranks_on(device: Device) -> QuerySet[Rank]:
+    return Rank.objects.filter(node=device.node_id, gpu_uuids__contains=[device.uuid])

@@ -9,6 +9,8 @@ from provisioning.workloads.operations import runs, states
 
 # More in a day are unlikely to be chance, and each may cost the fleet a card.
 _MOST_REQUEUES, _WITHIN = 3, timedelta(days=1)
+# An error is dated when it is noticed, which a hung driver delays. Longer, it excuses unrelated failures.
+NOTICED_WITHIN = timedelta(minutes=1)
 _REQUEUED = "It is queued again, which uses up no retry."
 
 
@@ -41,7 +43,7 @@ def _failed_of_it(run: Run, at: datetime) -> bool:
     """A gang's other ranks lose their peer, and their nodes may be the first to tell."""
     if run.evicted_for or run.requeued_for or run.stop_state not in (State.FAILED, State.QUEUED):
         return False
-    return run.ranks.filter(exit_code__gt=0, ended_at__range=(at, run.stop_asked_at)).exists()
+    return run.ranks.filter(exit_code__gt=0, ended_at__range=(at - NOTICED_WITHIN, run.stop_asked_at)).exists()
 
 
 def _pardon(run: Run, reason: str) -> None:
