@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 import pytest
+from django.db.models.signals import post_init
 
+from billing.models import UsageRecord
 from tests.billing.exports.reading import body, micros, rows, total, workbook
 from tests.billing.test_printing import assert_says, pages
 from tests.rigs.books import APRIL, MARCH, MAY, UNIT, add_customer, close_march, lines
@@ -225,3 +227,22 @@ def test_fractions_that_end_at_once_leave_nothing_open(committing_cloud):
     at_once(cloud.sweep, *(lambda n=n: node.exit(jobs[n], age_ms=(4 - n) * HOUR_MS) for n in range(4)))
     assert unfilled(acme) == [(jobs[1], 0.25, 1, 1), (jobs[2], 0.5, 1, 2), (jobs[3], 0.75, 1, 3)]
     assert (burn(acme), acme.get("balance")["balance_micros"]) == (0, -16 * UNIT)
+
+
+def test_the_records_read_do_not_grow_with_the_fractions_that_came_and_went(cloud, node, acme):
+    def records_read():
+        read = []
+        post_init.connect(note := lambda instance, **_: read.append(instance), sender=UsageRecord)
+        cloud.clock.advance(minutes=3)
+        node.report()
+        neighbour = job(cloud, acme, HALF)
+        cloud.clock.advance(minutes=3)
+        node.exit(neighbour)
+        cost_micros = acme.workload(first)["cost_micros"]
+        post_init.disconnect(note, sender=UsageRecord)
+        return len(read), cost_micros
+
+    first = job(cloud, acme)
+    counts, costs = zip(*(records_read() for _ in range(5)), strict=True)
+    assert len(set(counts[1:])) == 1
+    assert costs == tuple(number * (4 + 2) * UNIT // 20 for number in range(1, 6))
