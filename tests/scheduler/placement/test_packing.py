@@ -28,6 +28,13 @@ def test_with_nothing_seen_a_fraction_takes_the_fullest_card():
     assert floor.cards(part(300)) == ["n/2"]
 
 
+@pytest.mark.parametrize(("nodes", "card"), [(1, "n0/0"), (500, "n0/1")])
+def test_only_a_large_pool_passes_over_a_close_fit_to_wait_for_a_closer_one(nodes, card):
+    floor = Floor(*(card_node(f"n{n}", 8) for n in range(nodes)), seen=map(part, range(50, 1000, 10)))
+    floor.put(part(760), "n0/0"), floor.put(part(200), "n0/1")
+    assert floor.cards(part(200)) == [card]
+
+
 def test_few_cards_wait_for_a_match_that_is_rare():
     floor = Floor(*(card_node(f"n{n}", 8) for n in range(20)), seen=[part(450)] * 4 + [part(550)])
     assert len({floor.cards(part(450))[0] for _ in range(100)}) <= 53

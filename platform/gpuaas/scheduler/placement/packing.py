@@ -10,6 +10,9 @@ from gpuaas.scheduler.seating import NOW, Numbers, Spots
 # Opening a card costs this much, times the share of all cards that are open and had room. It bounds how many wait
 # for a better match at once, however rare that match is beside them.
 _PER_OPEN_SHARE = 5000
+# Few more fractions come before a small pool is full, so the match that a card waits for may not. There each spare
+# thousandth of the card costs this much, and half as much for every so many cards. More comes closer to best fit.
+_PER_SPARE_MILLI_IF_FEW, _HALVING_CARDS = 0.2, 500
 # These only settle what is otherwise even: for the fuller node, and then for the fuller card.
 _PER_SPARE_GPU, _PER_SPARE_MILLI = 1.0, 1e-4
 _PER_SPARE_CPU_MILLI = 3e-4  # in their place, for work with no GPU
@@ -40,14 +43,16 @@ def spot_costs(room: Room, shape: Shape, spots: Spots, demand: Demand) -> Floats
     columns, rests = seating.column[spots.cards], WHOLE - seating.milli[NOW][spots.cards]
     milli = _usable_milli(room, shape.gpu_type, columns, demand)
     if part.sharing == MIG:
-        costs, after = slice_costs(room, spots, demand), milli - part.milli
+        costs, after = slice_costs(room, spots, demand) + _PER_SPARE_MILLI * rests, milli - part.milli
     else:
         wasted, opens = demand.card_waste[rests - part.milli] - demand.card_waste[rests], rests == WHOLE
-        open_share = np.count_nonzero(~opens) / np.count_nonzero(room.layout.open_cards(shape.gpu_type))
+        cards = np.count_nonzero(room.layout.open_cards(shape.gpu_type))
+        open_share = np.count_nonzero(~opens) / cards
         opening = _PER_OPEN_SHARE * open_share + _scattered(room, shape, columns, 1, demand)
-        costs, after = wasted + opens * opening, milli - part.milli - wasted
+        per_spare = max(_PER_SPARE_MILLI, _PER_SPARE_MILLI_IF_FEW * 0.5 ** (cards / _HALVING_CARDS))
+        costs, after = wasted + opens * opening + per_spare * rests, milli - part.milli - wasted
     starved = _starved(room, shape, columns, demand.appetites, milli, after)
-    found: Floats = costs + starved + fullness(room, shape, columns) + _PER_SPARE_MILLI * rests
+    found: Floats = costs + starved + fullness(room, shape, columns)
     return found
 
 

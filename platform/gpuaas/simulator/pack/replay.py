@@ -16,7 +16,8 @@ from gpuaas.simulator.pack.scenario import Ask, PackScenario, Placement
 
 Chooser = Callable[[Room, Request, Columns, Mix, Policy], Place]
 
-# The mix learns as it does live, from all that came since the last cycle: here, once that is this share of the rest.
+# The mix learns in batches, as it does live: here, once the news is this share of the rest. A request that is turned
+# away counts too. Live it would wait, and count when it starts.
 _NEWS_SHARE, _MOST_NEWS = 0.1, 100
 # A request earns one move for each so many thousandths of a GPU that it would fill, or part of that.
 _MILLI_PER_MOVE = 250
