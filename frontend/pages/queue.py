@@ -25,10 +25,7 @@ def _pool_context(request: HttpRequest, tenant: Tenant | None) -> dict[str, Any]
     holding = workloads().filter(pool=pool, state__in=[State.STARTING, State.RUNNING, State.STOPPING])
     running = describe_workloads(holding.order_by("pk")[:_MOST_RUNNING_SHOWN])
     running.sort(key=lambda each: (not each.expected_end, each.expected_end and each.expected_end.latest))
-    waiting = queues[pool.pk].waiting
-    sizes = workloads().select_related(None).only("sharing", "gpu_memory_mib").in_bulk([each.id for each in waiting])
     return {
-        "waiting": [(each, sizes[each.id]) for each in waiting],
         "queues": list(queues.values()),
         "queue": queues[pool.pk],
         "running": running,

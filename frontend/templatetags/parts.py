@@ -5,6 +5,7 @@ from django import template
 from frontend.templatetags.figures import size
 from gpuaas.protocol import workloads as wire
 from gpuaas.protocol.catalog import Offer
+from gpuaas.protocol.queue import WaitingWorkload
 from provisioning.workloads.models import Workload
 
 register = template.Library()
@@ -33,6 +34,6 @@ def offer_kind(offer: Offer) -> str:
 
 
 @register.filter
-def part(workload: Workload | wire.Workload) -> str:
+def part(workload: Workload | wire.Workload | WaitingWorkload) -> str:
     """Empty for whole GPUs."""
     return f"{size(workload.gpu_memory_mib)} {kind_of_part(workload.isolation)}" if workload.gpu_memory_mib else ""

@@ -78,7 +78,7 @@ def describe_nodes(rows: Iterable[Node]) -> list[wire.Node]:
                 "mig_allowed": bool(device.mig_allowed),
                 "mig_profiles": list(device.mig_profiles),
                 "bookings": bookings[device.pk],
-                "utilization_percent": (sample := latest.get(device.uuid)) and sample.utilization_percent,
+                "utilization_percent": (sample := latest.get((node.pk, device.uuid))) and sample.utilization_percent,
                 "memory_used_mib": sample and sample.memory_used_mib,
             }
             for device in node.devices.all()

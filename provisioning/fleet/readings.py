@@ -17,9 +17,10 @@ def remember(node_id: str, samples: list[GpuSample]) -> None:
         hints.redis().set(f"readings:{node_id}", _SAMPLES.dump_json(samples), ex=_FRESH_S)
 
 
-def latest(node_ids: Sequence[str]) -> dict[str, GpuSample]:
-    """By GPU UUID."""
+def latest(node_ids: Sequence[str]) -> dict[tuple[str, str], GpuSample]:
+    """By node and GPU UUID, so that no node speaks for another's."""
     stored: list[bytes | None] = []
     with hints.if_redis_is_up():
         stored = cast(list[bytes | None], hints.redis().mget([f"readings:{each}" for each in node_ids]))
-    return {sample.uuid: sample for text in stored if text for sample in _SAMPLES.validate_json(text)}
+    heard = ((node_id, text) for node_id, text in zip(node_ids, stored, strict=False) if text)
+    return {(node_id, each.uuid): each for node_id, text in heard for each in _SAMPLES.validate_json(text)}

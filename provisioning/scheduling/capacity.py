@@ -16,6 +16,7 @@ from provisioning.clouds.queries import zone_key
 from provisioning.fleet.models import Device, Node
 from provisioning.workloads.models import Booking, Rank
 
+Loads = Mapping[tuple[str, str], float]  # from 0 to 1, by node and GPU UUID
 _QUIET = timedelta(seconds=10)
 _BULKY = ("warnings", "images", "rdma_devices")
 # Of a device. One whose mode is not yet what the operator wants takes no work, or it would never be idle to switch.
@@ -25,9 +26,9 @@ IN_SERVICE = Q(present=True, cordoned=False) & (_AS_SLICES | _AS_WHOLE)
 
 
 def empty_nodes(
-    rows: QuerySet[Node], *, in_use: Mapping[str, pure.Shape] | None = None, loads: Mapping[str, float] | None = None
+    rows: QuerySet[Node], *, in_use: Mapping[str, pure.Shape] | None = None, loads: Loads | None = None
 ) -> list[pure.Node]:
-    """With the cards that are in service, and those `in_use`, by what each runs. `loads` is by UUID."""
+    """With the cards that are in service, and those `in_use`, by what each runs."""
     found = _rows(rows)
     return _nodes(found, _cards(found, in_use or {}, loads or {}))
 
@@ -115,9 +116,7 @@ def _nodes(found: list[Node], cards: Mapping[str, list[pure.Card]]) -> list[pure
     ]
 
 
-def _cards(
-    nodes: list[Node], in_use: Mapping[str, pure.Shape], loads: Mapping[str, float]
-) -> dict[str, list[pure.Card]]:
+def _cards(nodes: list[Node], in_use: Mapping[str, pure.Shape], loads: Loads) -> dict[str, list[pure.Card]]:
     """By node. A card's id is its row's, since a GPU that has moved to another node has two rows."""
     sharing, found = {node.pk: frozenset(node.sharing) for node in nodes}, defaultdict(list)
     devices = Device.objects.filter(node__in=sharing).annotate(is_open=ExpressionWrapper(IN_SERVICE, BooleanField()))
@@ -125,7 +124,7 @@ def _cards(
     columns = "pk", "node", "uuid", "gpu_type", "memory_mib", "island", "is_open"
     for pk, node_id, uuid, gpu_type, memory_mib, island, is_open in devices.values_list(*columns):
         if (shape := in_use.get(card_id := str(pk))) or is_open:
-            mig, load = layouts.get(pk, {}), loads.get(uuid)
+            mig, load = layouts.get(pk, {}), loads.get((node_id, uuid))
             card = pure.Card(card_id, gpu_type, memory_mib, sharing[node_id], mig, island, load, is_open)
             found[node_id].append(_as_booked(card, shape) if shape else card)
     return found

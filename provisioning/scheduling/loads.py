@@ -3,11 +3,12 @@
 from gpuaas.protocol.workloads import WAITING
 from provisioning.fleet import readings
 from provisioning.fleet.queries import nodes, pools
+from provisioning.scheduling.capacity import Loads
 from provisioning.workloads.models import Run, Workload
 
 
-def live_loads(pool_id: str) -> dict[str, float]:
-    """From 0 to 1, by UUID. It is empty when no decision would go by it."""
+def live_loads(pool_id: str) -> Loads:
+    """It is empty when no decision would go by it."""
     wanted = (
         pools().filter(pk=pool_id, placement="spread"),
         Run.objects.filter(workload__pool=pool_id, ended_at=None, crowded=True),
@@ -17,5 +18,5 @@ def live_loads(pool_id: str) -> dict[str, float]:
         return {}
     node_ids = list(nodes().filter(pool=pool_id).values_list("pk", flat=True))
     latest = readings.latest(node_ids) if node_ids else {}
-    known = {uuid: each.utilization_percent for uuid, each in latest.items() if each.utilization_percent is not None}
-    return {uuid: min(1, percent / 100) for uuid, percent in known.items()}
+    known = {gpu: each.utilization_percent for gpu, each in latest.items() if each.utilization_percent is not None}
+    return {gpu: min(1, percent / 100) for gpu, percent in known.items()}

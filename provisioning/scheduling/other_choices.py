@@ -7,7 +7,7 @@ from gpuaas.scheduler.model import Shape
 from gpuaas.scheduler.planning import Planner
 from provisioning.fleet import link
 from provisioning.profiles.operations import take_other_choices
-from provisioning.scheduling.snapshots import Scene
+from provisioning.scheduling.snapshots import Scene, queue_of
 from provisioning.workloads.models import Workload
 
 _WHATEVER_ITS_OFFER = {Cause.NO_FUNDS, Cause.MAKING_ROOM, Cause.IN_LINE, Cause.PINNED_NODE_CLOSED}
@@ -16,7 +16,8 @@ _WHATEVER_ITS_OFFER = {Cause.NO_FUNDS, Cause.MAKING_ROOM, Cause.IN_LINE, Cause.P
 def offer_other_choices(scene: Scene, planner: Planner) -> None:
     """After the plan is applied. What changes here starts in the next cycle."""
     decided, requests = planner.draft.plan, scene.snapshot.waiting
-    left = [scene.waiting[each] for each in requests if scene.waiting[each].sizing and each not in decided.starts]
+    sized = queue_of(scene.pool_id).filter(sizing__isnull=False).values_list("pk", flat=True) if requests else ()
+    left = [scene.waiting[each] for each in sized if each in requests and each not in decided.starts]
     stuck = [each for each in left if decided.wait_of(requests[each.pk]).cause not in _WHATEVER_ITS_OFFER]
     hopeless = set()
 

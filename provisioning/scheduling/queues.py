@@ -55,6 +55,7 @@ def _describe_waiting(workload: Workload, position: int) -> wire.WaitingWorkload
             "tenant": workload.tenant.slug,
             "owner": workload.owner.email,
             "gpu_type": workload.gpu_type_id,
+            "isolation": workload.isolation,
             "position": position,
             "reason": explain_wait(workload) if workload.wait else workload.reason,
             "expected_start": expected_start(workload),

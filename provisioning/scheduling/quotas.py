@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 
 from billing.queries.balances import funded
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Quota, user_key
+from gpuaas.scheduler.model import ANY, EACH_USER, WHOLE, Node, Quota, user_key
+from provisioning.fleet.models import Device
 from provisioning.fleet.queries import nodes
-from provisioning.scheduling.capacity import nodes_at_best
 from provisioning.workloads.models import Booking, Run
 from tenants.access import all_tenants
 from tenants.models import Guarantee, Tenant
@@ -60,7 +60,10 @@ def ever_open_to_firm_milli(pool_id: str, tenant_id: str, gpu_type: str) -> int:
     """The most that work which is not preemptible could have of the shared nodes, if all were empty and in service."""
     with all_tenants():
         guarantees = _guarantees(pool_id)
-    fleet = nodes_at_best(nodes().filter(pool=pool_id))
+    owned = nodes().filter(pool=pool_id, rented_micros_per_hour=None)
+    cards = Device.objects.filter(node__in=owned, present=True).exclude(mig_on=True, mig_allowed=None).order_by()
+    groups = cards.values_list("gpu_type", "node__dedicated_to").annotate(Count("pk"))
+    fleet = [Node("", {name: count}, dedicated_to=owner) for name, owner, count in groups]
     quotas = {each: Quota(guarantees[each]) for each in {tenant_id, *guarantees}}
     return Books(fleet, quotas).ever_open_to_firm_milli(tenant_id, gpu_type)
 

@@ -78,8 +78,9 @@ def _beside(scene: Scene, workload: Workload) -> list[Workload]:
     if not workload.closes_card or (run := snapshot.running.get(workload.pk)) is None:
         return []
     residents = snapshot.room.seating.residents[snapshot.room.seating.index[run.seats[0].card]]
-    others = sorted((snapshot.running[each.id].started_at, each.id) for each in residents if each.id != workload.pk)
-    return [scene.runs[each].workload if each in scene.runs else scene.waiting[each] for _, each in others]
+    others = [each.id for each in residents if each.id != workload.pk]
+    placed = sorted((scene.runs[each] for each in others if each in scene.runs), key=lambda each: each.pk)
+    return [*(each.workload for each in placed), *(scene.waiting[each] for each in others if each in scene.waiting)]
 
 
 def _unfilled(workload: Workload, beside: list[Workload]) -> Unfilled:

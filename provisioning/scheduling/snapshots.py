@@ -24,7 +24,7 @@ from provisioning.storage.needs import pinned_ids
 from provisioning.storage.siting import Siting
 from provisioning.workloads.models import Booking, Rank, Run, Workload, Workspace
 
-BULKY = ("env", "command", "labels")
+BULKY = ("env", "command", "labels", "sizing")
 PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 
@@ -47,8 +47,8 @@ class Scene:
         return self.now.timestamp()
 
 
-def read_scene(pool: Pool, drafts: Sequence[Workload] = (), loads: Mapping[str, float] | None = None) -> Scene:
-    """`drafts` wait too, though they are not stored. `loads` is by the GPUs' UUIDs."""
+def read_scene(pool: Pool, drafts: Sequence[Workload] = (), loads: capacity.Loads | None = None) -> Scene:
+    """`drafts` wait too, though they are not stored."""
     # A run can end at any moment. In this order of reading, it is counted twice rather than missed.
     runs, running = _runs(pool.pk)
     fleet = _fleet(pool.pk, {seat.card: run.request.shape for run in running for seat in run.seats}, loads)
@@ -138,7 +138,7 @@ def _run_of(run: Run, nodes: list[str], seats: list[pure.Seat], *, is_tied: bool
     )
 
 
-def _fleet(pool_id: str, in_use: Mapping[str, pure.Shape], loads: Mapping[str, float] | None) -> list[pure.Node]:
+def _fleet(pool_id: str, in_use: Mapping[str, pure.Shape], loads: capacity.Loads | None) -> list[pure.Node]:
     """Less what ranks still hold after their run's end."""
     rows = nodes().filter(pool=pool_id)
     lingering = capacity.held_ranks(rows).exclude(run__ended_at=None)

@@ -95,6 +95,17 @@ def test_a_stop_that_was_asked_for_wins(cloud, node, acme):
     assert (acme.state(instance), len(cordoned(cloud, node))) == ("stopped", 1)
 
 
+def test_a_stop_of_a_failing_gang_wins_over_a_fault_that_would_excuse_it(cloud, node, acme):
+    other = cloud.add_node()
+    gang = job(cloud, acme, nodes=2)
+    cloud.pass_time(seconds=10)
+    other.exit(gang, 1)
+    acme.post(f"workloads/{gang}/stop")
+    fail(node, card_of(node, gang), age_ms=2000)
+    cloud.settle()
+    assert acme.state(gang) == "stopped"
+
+
 def test_every_tenant_of_a_mig_card_goes_again_and_none_hears_of_anothers_bug(cloud):
     node, offer = add_sharing_node(cloud, mig=2), add_slice_offer(cloud, "3g.40gb")
     jobs = {api: job(cloud, api, offer=offer) for api in (cloud.add_tenant("acme"), cloud.add_tenant("other"))}

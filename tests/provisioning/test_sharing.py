@@ -6,6 +6,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 
 from gpuaas.protocol import node as wire
+from provisioning.fleet import readings
 from provisioning.fleet.models import Pool
 from provisioning.fleet.operations.inventory import take_inventory
 from provisioning.workloads.models import Run
@@ -271,3 +272,19 @@ def test_a_fraction_at_its_members_limit_is_told_that_it_needs_only_its_own_part
     waiting = acme.launch(offer=offer)
     cloud.settle()
     assert "it needs 0.25, and its owner is using 0.25" in acme.workload(waiting)["reason"]
+
+
+def test_a_spreading_pool_goes_by_what_each_node_says_of_its_own_gpus(cloud, acme):
+    busy, idle = add_sharing_node(cloud, 2), add_sharing_node(cloud, 2)
+    cloud.operator.patch("operator/pools/default", placement="spread")
+    cloud.run(acme), cloud.run(acme)
+
+    def samples(node, percent):
+        return [
+            wire.GpuSample(uuid=g.uuid, utilization_percent=percent, memory_used_mib=0) for g in node.inventory.gpus
+        ]
+
+    assert len(busy.desired.assignments) == len(idle.desired.assignments) == 1
+    readings.remember(busy.id, samples(busy, 90))
+    readings.remember(idle.id, samples(idle, 10) + samples(busy, 0))
+    assert idle.assignment(cloud.run(acme))

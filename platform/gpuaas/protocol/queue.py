@@ -30,6 +30,8 @@ class WaitingWorkload(Resource):
     kind: str
     gpu_type: str
     gpus: int
+    isolation: str
+    gpu_memory_mib: int | None = Field(description="Of its slice or fraction. Null for whole GPUs.")
     nodes: int
     preemptible: bool
     priority: str

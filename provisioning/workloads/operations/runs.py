@@ -15,6 +15,7 @@ from provisioning.workloads.models import Lesson, Run, Workload
 from provisioning.workloads.operations import states
 
 GPU_FAULT = "gpu_fault"
+_FIRMNESS = (State.QUEUED, State.FAILED, State.STOPPED, State.TERMINATED)
 _UNITS = {"whole": Unit.GPU, "mig": Unit.SLICE, "shared": Unit.FRACTION}  # by isolation
 
 
@@ -38,10 +39,10 @@ def begin(run: Run, *, at: datetime) -> None:
 def request_stop(run: Run, state: State, reason: str, *, most_grace_ms: float = math.inf) -> None:
     """The GPUs stay booked until the node confirms; billing ends with the grace period at the latest.
 
-    Asking again changes nothing, except that a termination replaces whatever was planned, and any stop a requeue.
+    Asking again changes only what the workload becomes, and only to something firmer.
     """
     first = run.stop_by is None
-    overrules = state != run.stop_state and (state == State.TERMINATED or run.stop_state == State.QUEUED)
+    overrules = not first and _FIRMNESS.index(state) > _FIRMNESS.index(State(run.stop_state))
     if not (first or overrules):
         return
     run.stop_state, run.stop_reason = state, reason

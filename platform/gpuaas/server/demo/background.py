@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db import transaction
-
 from billing.operations.grants import grant_credit
 from billing.queries.balances import balance
 from gpuaas.common import clock
@@ -33,7 +31,7 @@ def keep_busy() -> None:
             with suppress(Refusal):  # the visitor is the operator, and may have withdrawn the offer or the quota
                 _launch(job, actors[job.tenant])
     if all(job.tenant in actors and (job.tenant, job.name) not in present for job in cast.DEFRAGMENTATION_ROUND):
-        with suppress(Refusal), transaction.atomic():
+        with suppress(Refusal):
             ids: dict[str, str] = {}
             for job in cast.DEFRAGMENTATION_ROUND:
                 ids[job.name] = _launch(job, actors[job.tenant], after=[ids[name] for name in job.after]).pk
