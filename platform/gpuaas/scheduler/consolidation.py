@@ -10,6 +10,7 @@ from gpuaas.scheduler.placement.fewest import fewest_moves
 from gpuaas.scheduler.placement.movers import Movers
 from gpuaas.scheduler.placement.rehousing import Homes
 from gpuaas.scheduler.placement.stranding import free_milli
+from gpuaas.scheduler.room import Columns
 from gpuaas.scheduler.victims import Choice, cheapest
 
 _SPARE_NODES = 4  # how many of the emptiest nodes are tried, beyond those that the request needs
@@ -30,13 +31,15 @@ class Consolidation:
         self._hopeless: set[object] = set()
         self._searches_left = min(_MOST_SEARCHES, 1 + _MOST_RUNS_READ // (1 + len(draft.snapshot.evictable)))
 
-    def find_moves(self, request: Request, reach: Reach) -> Moves | None:
+    def find_moves(self, request: Request, reach: Reach, unreserved: Columns) -> Moves | None:
         draft, room, shape = self.draft, self.draft.room, request.shape
         if draft.policy.order == "fifo":
             return None
+        open_reach = Reach(unreserved, reach.shared)
         if shape.nodes == 1 and (room.seating.part_count or shape.gpus == 1):
-            return self._on_any_node(request, reach)
-        return self._on_emptiest_nodes(request, reach) if shape.gpus > 1 else None
+            # If it fits now, a reservation holds it back. Once promised room it comes first, and may take the movers'.
+            return None if len(room.fitting(room.free, shape, reach.among)) else self._on_any_node(request, open_reach)
+        return self._on_emptiest_nodes(request, open_reach) if shape.gpus > 1 else None
 
     def _on_emptiest_nodes(self, request: Request, reach: Reach) -> Moves | None:
         """Where only whole GPUs are in the way, and for a gang."""

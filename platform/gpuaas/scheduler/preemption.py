@@ -46,7 +46,7 @@ class Preemption:
             return self._carry_out(request, choice, Ground.GUARANTEE)
         # A borrower that was evicted once is likely to be again, so others are not restarted on its account.
         is_passing = shared and request.ran_s and not draft.books.is_guaranteed(request)
-        if not is_passing and (moves := self.consolidation.find_moves(request, Reach(among, shared))):
+        if not is_passing and (moves := self.consolidation.find_moves(request, reach, among)):
             wait = self._carry_out(request, moves.choice, Ground.CONSOLIDATE)
             self.consolidation.movers.promise(moves.homes)
             return wait

@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import pytest
 
-from gpuaas.scheduler.decisions import Ground
+from gpuaas.scheduler.decisions import Cause, Ground
 from gpuaas.scheduler.model import Run, Seat
 from gpuaas.scheduler.placement import fewest as search
 from tests.rigs.cluster import Cluster, card_node, fraction, mig, quota
@@ -101,6 +101,15 @@ def test_nothing_moves_off_a_cordoned_card_which_nobody_could_then_use():
     cluster = Cluster([with_cards(card_node("n", 2), open=[False, True])], trusted=True)
     seated(cluster, "a", "n/0", part=fraction(300)), seated(cluster, "a", "n/1", part=fraction(300), resumable=False)
     assert stays_put(cluster, cluster.submit("a", priority=-1))
+
+
+def test_nothing_moves_for_a_request_that_only_a_reservation_keeps_from_free_room():
+    cluster = Cluster([card_node("x", 2), card_node("y", 1)], trusted=True)
+    seated(cluster, "a", "x/0", resumable=False), seated(cluster, "a", "y/0", part=fraction(300))
+    cluster.teach("a", 4000), cluster.teach("a", 200_000, user="slow")
+    cluster.submit("a", 2, priority=1)
+    job = cluster.submit("a", user="slow", priority=-1)
+    assert (cluster.settle(), cluster.evictions, cluster.cause(job)) == ([], [], Cause.BEHIND_RESERVATION)
 
 
 def test_a_new_place_is_kept_for_as_long_as_the_run_takes_to_stop():
