@@ -8,6 +8,7 @@ from pathlib import Path
 import django
 import pytest
 from django.conf import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.rigs.stores import django_settings, new_postgres, new_redis, running
 
@@ -25,6 +26,8 @@ for _name in list(os.environ):
 os.environ.update(django_settings(_folder, _postgres, _redis))
 settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 django.setup()
+# Hypothesis also draws from the constants in whatever source is imported, so a seed alone does not fix its examples.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_unconfigure():

@@ -146,7 +146,7 @@ class Months(RuleBasedStateMachine):
             found = self.acme.get("balance")
             assert found["balance_micros"] >= found["credit_micros"]
         else:
-            assert "refund" in reply.json()["detail"].lower()
+            assert "spent" in reply.json()["detail"]
 
     @rule(micros=st.integers(1, 20 * UNIT))
     def grant(self, micros):
