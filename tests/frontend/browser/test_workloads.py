@@ -19,13 +19,13 @@ def test_one_click_launches_and_the_page_follows_it_to_the_charge(page, stack, a
     page.get_by_role("link", name="Deploy a workload of your own").click()
     expect(page.locator("[data-slot=start]")).to_have_text("Now")
     expect(page.locator("[data-slot=total]")).to_have_text("$1.49")
-    before = len(api.get("workloads").json()["results"])
+    newest = api.get("workloads").json()["results"][0]["id"]
 
     page.get_by_role("button", name="Launch").dblclick()
     page.wait_for_url("**/workloads/wl_*")
     page.evaluate("window.neverReloaded = true")
     expect_state(page, "running")
-    assert len(api.get("workloads").json()["results"]) == before + 1
+    assert api.get("workloads").json()["results"][1]["id"] == newest
 
     first_cost = page.locator("#cost").inner_text()
     expect(page.locator("#cost")).not_to_have_text(first_cost)
