@@ -19,11 +19,8 @@ def without_other_hope(alike: list[Workload]) -> list[Workload]:
 
 
 def _could_run(workload: Workload, choice: Choice) -> bool:
-    draft = copy(workload)
-    for name, value in choice.terms.items():
-        setattr(draft, name, value)
     try:
-        check_could_run(draft)
+        check_could_run(choice.apply(copy(workload)))
     except Invalid:
         return False
     return True

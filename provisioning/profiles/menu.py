@@ -1,12 +1,10 @@
 """What `Workload.sizing` holds: what was asked for, and each choice with the terms that were fixed for it."""
 
 from collections.abc import Callable
-from copy import copy
 from datetime import datetime
 from typing import Any
 
 from gpuaas.protocol import sizing as wire
-from gpuaas.scheduler.model import Shape
 from gpuaas.scheduler.sizing.choice import Ranked
 from provisioning.catalog.queries import published_offers
 from provisioning.fleet.models import Pool
@@ -35,10 +33,11 @@ class Choice(wire.Choice):
             terms={name: getattr(draft, name) for name in TERMS},
         )
 
-    def shape_for(self, workload: Workload) -> Shape:
-        draft = copy(workload)
-        vars(draft).update(self.terms)
-        return draft.shape
+    def apply(self, workload: Workload) -> Workload:
+        """Gives it these terms, in memory only."""
+        for name, value in self.terms.items():
+            setattr(workload, name, value)
+        return workload
 
 
 class Menu(wire.Sizing):
@@ -62,9 +61,7 @@ class Menu(wire.Sizing):
 
     def hold(self, workload: Workload, choice: Choice) -> None:
         """In memory only."""
-        for name, value in choice.terms.items():
-            setattr(workload, name, value)
-        workload.priced_at = self.priced_at
+        choice.apply(workload).priced_at = self.priced_at
 
 
 def still_offered(pool: Pool) -> Callable[[Choice], bool]:

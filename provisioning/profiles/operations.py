@@ -45,7 +45,7 @@ def _first_with_room(workloads: Iterable[Workload], seat: Seating) -> Iterator[t
         choices = Menu.model_validate(menus[first.pk]).choices if menus[first.pk] else []
         for choice in choices:
             if waiting and choice.offer != first.offer_id and is_offered(choice):
-                shape = choice.shape_for(first)
+                shape = choice.apply(copy(first)).shape
                 while waiting and seat(waiting[0], shape):
                     yield waiting.popleft().pk, choice
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from billing.queries import prices
 from gpuaas.common import clock
 from gpuaas.protocol import catalog as wire
-from gpuaas.scheduler.model import MIG, WHOLE, Node, Request, Shape, closed_circle
+from gpuaas.scheduler.model import WHOLE, Node, Request, Shape, closed_circle
 from gpuaas.scheduler.room import Amounts, Place, Room
 from gpuaas.scheduler.vacancies import vacancies
 from provisioning.catalog.isolation import isolation_note
@@ -76,7 +76,7 @@ class Availability:
 
     def _vacancies(self, shape: Shape) -> Amounts:
         """Whose cards a fraction may join depends on each node's pool."""
-        if shape.part.sharing in ("", MIG):
+        if not shape.part.is_fraction:
             return vacancies(self._room, shape)
         anyones = vacancies(self._room, shape._replace(part=shape.part._replace(closed_for="")))
         return np.where(self._is_trusted, anyones, vacancies(self._room, self._closing(shape)))
@@ -90,7 +90,7 @@ class Availability:
         if headroom_milli is None:
             return self._user_limit_milli / milli
         units = max(0, headroom_milli) // milli
-        if shape.part.sharing not in ("", MIG) and headroom_milli >= 0:
+        if shape.part.is_fraction and headroom_milli >= 0:
             units = units if any(self._is_trusted) else headroom_milli // WHOLE * (WHOLE // milli)
             units += int(vacancies(self._room, self._closing(shape), joining=True).sum())
         return min(units, self._user_limit_milli / milli)

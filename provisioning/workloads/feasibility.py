@@ -67,7 +67,7 @@ def nodes_that_could_hold(workload: Workload) -> QuerySet[Node]:
         able &= Q(devices__mig_allowed=False) | Q(devices__mig_allowed=None, devices__mig_on=False)
     sizes = {f"{name}__gte": getattr(workload, name) for name in ("cpu_milli", "memory_mib", "disk_mib")}
     rows = nodes_open_to(workload.tenant).alias(gpus=Count("devices", filter=able))
-    rows = rows if part.sharing in ("", MIG) else rows.filter(sharing__has_key=part.sharing)
+    rows = rows.filter(sharing__has_key=part.sharing) if part.is_fraction else rows
     return rows.filter(gpus__gte=workload.gpus, **sizes)
 
 

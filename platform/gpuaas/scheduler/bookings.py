@@ -1,9 +1,7 @@
 """A request comes to a place, is told to go, and is gone: each step in the room and in the books at once."""
 
-from dataclasses import replace
-
 from gpuaas.scheduler.books import Books
-from gpuaas.scheduler.model import Part, Request
+from gpuaas.scheduler.model import Request
 from gpuaas.scheduler.room import Place, Room
 from gpuaas.scheduler.seating import NOW, SOON
 
@@ -28,7 +26,7 @@ def promise_beside(room: Room, books: Books, request: Request, column: int) -> N
     else:
         _charge_held(room, books, request, place, 1)
         _charge_shared(room, books, request, place, 1)
-    room.promise(replace(request, shape=request.shape._replace(gpus=0, part=Part())), place)
+    room.promise_beside(request, place.columns)
 
 
 def dismiss(room: Room, books: Books, request: Request, place: Place) -> None:

@@ -16,7 +16,7 @@ def by_card(room: Room, victims: Sequence[Victim]) -> list[Victim]:
     """Fractions that would empty a card together become one victim, which frees it. The order is kept."""
     fractions = defaultdict(list)
     for victim in victims:
-        if victim.run.request.shape.part.sharing not in ("", MIG):
+        if victim.run.request.shape.part.is_fraction:
             fractions[victim.run.seats[0].card].append(victim)
     gone: set[str] = set()
     bundles = {}

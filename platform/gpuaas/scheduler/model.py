@@ -23,6 +23,10 @@ class Part(NamedTuple):
     closed_for: str = ""  # a fraction that has this keeps its card for others with the same
 
     @property
+    def is_fraction(self) -> bool:
+        return self.sharing not in ("", MIG)
+
+    @property
     def circle(self) -> str:
         """Parts can be on one card only if this is the same."""
         return f"{self.sharing} {self.closed_for}".strip()
@@ -111,6 +115,10 @@ class MigLayout(NamedTuple):
 
     size: int
     starts: tuple[int, ...]
+
+    def places(self, start: int) -> int:
+        """The memory slices that it covers from there, as bits."""
+        return ((1 << self.size) - 1) << start
 
 
 @dataclass(frozen=True, slots=True)

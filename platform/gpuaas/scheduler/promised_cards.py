@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gpuaas.scheduler.model import MIG, WHOLE, Request
+from gpuaas.scheduler.model import WHOLE, Request
 from gpuaas.scheduler.room import Place, Room
 
 
@@ -22,7 +22,7 @@ class PromisedCards:
     def note(self, request: Request, place: Place) -> None:
         """Such a promise is by count, so it may turn out to be the node's smallest card."""
         shape, part = request.shape, request.shape.part
-        if part.sharing not in ("", MIG) and not place.seats:
+        if part.is_fraction and not place.seats:
             [column] = place.columns
             sizes = (each.memory_mib for each in self._room.nodes[column].cards if each.serves(shape.gpu_type, part))
             self._left[_company(request)].append(_Left(column, WHOLE - part.milli, min(sizes) - part.memory_mib))

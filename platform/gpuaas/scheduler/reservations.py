@@ -119,7 +119,7 @@ class Reservations:
             ends[each.id] = remaining_s(each, 0.5, each.ran_s), each.shape
         found = list(ends.values())
         for card in seating.on_node[column] if seating.part_count else ():
-            fractions = [each.id for each in seating.staying(card) if each.part.sharing not in ("", MIG)]
+            fractions = [each.id for each in seating.staying(card) if each.part.is_fraction]
             if fractions and all(each in ends for each in fractions):
                 found.append((max(ends[each][0] for each in fractions), Shape(seating.cards[card].gpu_type, 1)))
         return found

@@ -6,12 +6,13 @@ A GPU type's row counts the cards that can be taken whole. What is left of the o
 import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuaas.scheduler.model import MIG, Node, Request, Run, Seat, Shape
+from gpuaas.scheduler.model import MIG, Node, Part, Request, Run, Seat, Shape
 from gpuaas.scheduler.placement.layout import Layout
 from gpuaas.scheduler.seating import NOW, SOON, Seating, Spots
 
@@ -161,6 +162,10 @@ class Room:
         if shape.is_part and not place.seats:
             self.soon[self.row(shape.gpu_type), columns] -= 1
         self.free[:, columns] = np.minimum(self.free[:, columns], self.soon[:, columns])
+
+    def promise_beside(self, request: Request, columns: Sequence[int]) -> None:
+        """For a fraction whose card is promised to another already: only its CPU, memory and disk."""
+        self.promise(replace(request, shape=request.shape._replace(gpus=0, part=Part())), Place(columns))
 
     def to_promise(self, shape: Shape, columns: Sequence[int]) -> Place:
         if not shape.is_part:

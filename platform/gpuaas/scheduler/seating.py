@@ -68,7 +68,7 @@ class Seating:
     def seat(self, request_id: str, part: Part, seat: Seat) -> None:
         card = self.index[seat.card]
         layout = self.cards[card].mig.get(part.profile)
-        resident = Resident(request_id, part, _places(layout.size, seat.start) if layout else 0)
+        resident = Resident(request_id, part, layout.places(seat.start) if layout else 0)
         self.part_count += bool(part.sharing)
         self._set(card, (*self.residents[card], resident))
 
@@ -114,7 +114,7 @@ class Seating:
             if not card.serves(gpu_type, part):
                 continue
             if layout := card.mig.get(part.profile):
-                yield from ((index, start, _places(layout.size, start)) for start in layout.starts)
+                yield from ((index, start, layout.places(start)) for start in layout.starts)
             else:
                 yield index, 0, 0
 
@@ -129,7 +129,3 @@ class Seating:
             if each.part.sharing and not each.leaving:
                 taken[6] = self._circles.setdefault(each.part.circle, len(self._circles))
         self._taken[:, card] = taken
-
-
-def _places(size: int, start: int) -> int:
-    return ((1 << size) - 1) << start

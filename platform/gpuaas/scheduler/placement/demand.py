@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuaas.scheduler.model import MIG, WHOLE, MigLayout, Shape
+from gpuaas.scheduler.model import WHOLE, MigLayout, Shape
 from gpuaas.scheduler.seating import Numbers
 
 Floats = NDArray[np.float64]
@@ -64,7 +64,7 @@ class Demand:
         """By what is free of a card that fractions share. An empty card may yet go whole, so it wastes nothing."""
         counts = np.zeros(WHOLE + 1)
         for shape, weight in self.weights.items():
-            counts[max(shape.part.milli, _LEAST_MILLI)] += weight * (shape.part.sharing not in ("", MIG))
+            counts[max(shape.part.milli, _LEAST_MILLI)] += weight * shape.part.is_fraction
         sizes, waste = np.flatnonzero(counts), np.arange(WHOLE + 1, dtype=np.float64)
         # Each stretch as long as the smallest fraction depends only on those before it.
         for first in range(sizes[0], WHOLE, sizes[0]) if len(sizes) else ():
@@ -112,7 +112,7 @@ def _appetite(row: int, per_milli: Floats, shares: Floats) -> Appetite:
 def _uncovered(layout: MigLayout, count: int) -> Numbers:
     taken = np.arange(1 << count)
     for start in sorted(layout.starts):
-        places = ((1 << layout.size) - 1) << start
+        places = layout.places(start)
         taken = np.where(taken & places, taken, taken | places)
     found: Numbers = count - np.bitwise_count(taken).astype(np.int64)
     return found

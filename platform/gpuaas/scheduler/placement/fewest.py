@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuaas.scheduler.model import MIG, WHOLE, Card, Part, Request, Run, Shape
+from gpuaas.scheduler.model import WHOLE, Card, Part, Request, Run, Shape
 from gpuaas.scheduler.placement.rehousing import Homes, Rehousing
 from gpuaas.scheduler.placement.stranding import free_milli
 from gpuaas.scheduler.room import Columns, Room
@@ -119,7 +119,7 @@ def _gpu_clearings(room: Room, shape: Shape, column: int, runs: Mapping[str, Run
             continue
         ways: list[Ids] = []
         if layout := card.mig.get(part.profile):
-            covered = (((1 << layout.size) - 1) << start for start in layout.starts)
+            covered = map(layout.places, layout.starts)
             ways = [frozenset(each.id for each in staying if each.places & places) for places in covered]
         elif staying or spare > 0:
             ways = [frozenset(each.id for each in staying)]
@@ -144,7 +144,7 @@ def _emptying(room: Room, column: int, runs: Mapping[str, Run], lack: int) -> It
     seating = room.seating
     units = {frozenset([key]): its.gpus for key, run in runs.items() if not (its := run.request.shape).is_part}
     for index in seating.on_node[column]:
-        ids = frozenset(each.id for each in seating.staying(index) if each.part.sharing not in ("", MIG))
+        ids = frozenset(each.id for each in seating.staying(index) if each.part.is_fraction)
         if ids and ids <= runs.keys():
             units[ids] = 1
     ordered = sorted((each for each in units if units[each]), key=lambda each: (len(each), -units[each], min(each)))

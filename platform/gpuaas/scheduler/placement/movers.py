@@ -1,10 +1,9 @@
 """A moved run is evicted and queued again. Its new place is kept, plan after plan, until it starts there."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from gpuaas.scheduler.draft import Draft
-from gpuaas.scheduler.model import MIG, Part, Request, Run
+from gpuaas.scheduler.model import MIG, Request, Run
 from gpuaas.scheduler.placement.rehousing import Homes, Rehousing
 from gpuaas.scheduler.room import Columns, Place
 
@@ -21,7 +20,7 @@ class Movers:
             if card and (shape.part.sharing == MIG or room.seating.residents[room.seating.index[card]]):
                 room.promise(moved, place)
             elif card and card in opened:
-                room.promise(replace(moved, shape=shape._replace(gpus=0, part=Part())), Place(place.columns))
+                room.promise_beside(moved, place.columns)
             else:
                 room.promise(moved, Place(place.columns))
                 opened.add(card)
